@@ -1,0 +1,74 @@
+"""The paper's observation model: independent frames, with two error rates for each category."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from metajax.numerics.beta import Beta
+
+
+class Counts(NamedTuple):
+    """In how many of a scene's frames each category was detected."""
+
+    detected: Float[Array, "category lane system"]
+    frames: Float[Array, "lane system"]
+
+    @property
+    def undetected(self) -> Float[Array, "category lane system"]:
+        return self.frames[None] - self.detected
+
+
+class Rates(NamedTuple):
+    """Something about each category's two error rates: their values, or a belief about them."""
+
+    false_alarm: Any
+    miss: Any
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class IndependentFrames:
+    """Each frame detects an absent category at its false-alarm rate and misses a present one at
+    its miss rate. `frames` is the least and the most frames that a simulated scene has."""
+
+    false_alarm: Beta
+    miss: Beta
+    frames: tuple[int, int] = field(metadata={"static": True})
+
+    def prior(self, categories: int) -> Rates:
+        priors = Rates(self.false_alarm, self.miss)
+        for value in jax.tree.leaves(priors):
+            if jnp.shape(value) not in ((), (categories,)):
+                raise ValueError(
+                    f"the model has rate priors for {len(value)} categories, not for {categories}"
+                )
+        each: Rates = jax.tree.map(lambda x: jnp.full(categories, x, float), priors)
+        return each
+
+    def statistics(self, observation: Counts, presence: Array) -> Rates:
+        detected, undetected, absence = observation.detected, observation.undetected, 1 - presence
+        return Rates(
+            false_alarm=Beta(absence * detected, absence * undetected),
+            miss=Beta(presence * undetected, presence * detected),
+        )
+
+    def log_likelihood(self, parameters: Rates, observation: Counts) -> tuple[Array, Array]:
+        detected, undetected = observation.detected, observation.undetected
+        false_alarm, miss = parameters
+        return (
+            detected * jnp.log(false_alarm) + undetected * jnp.log(1 - false_alarm),
+            undetected * jnp.log(miss) + detected * jnp.log(1 - miss),
+        )
+
+    def log_predictive(self, belief: Rates, observation: Counts) -> tuple[Array, Array]:
+        detected, undetected = observation.detected, observation.undetected
+        return (
+            belief.false_alarm.log_predictive(detected, undetected),
+            belief.miss.log_predictive(undetected, detected),
+        )
+
+    def observed(self, observation: Counts) -> Array:
+        return observation.frames > 0

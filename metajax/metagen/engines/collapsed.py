@@ -1,0 +1,58 @@
+"""`smc`: the particle filter with everything that can be summed out exactly summed out.
+
+A particle is a belief: the exact posterior of the parameters given the worlds that it has drawn. It
+is weighted by the next scene's evidence, over all worlds and all parameters, and then draws that
+scene's world from its exact posterior. It holds no rates, so none can lag and need rejuvenation.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from metajax import smc
+from metajax.metagen import scenes, worlds
+from metajax.metagen.engines.engine import Engine, Report
+from metajax.metagen.parts import Model, Parts, mean
+from metajax.numerics import random
+from metajax.numerics.layout import add_up
+
+
+def _start(seed: random.Seed, model: Model, categories: int, particles: int) -> smc.State:
+    return smc.init(seed, model.prior(categories, (particles, seed.shape[-1])), particles)
+
+
+def _extend(
+    model: Model, seed: random.Seed, belief: Parts, observation: Any
+) -> tuple[Parts, Array, Any]:
+    weights, offset = model.weigh_under_belief(belief, observation)
+    chain = worlds.posterior(weights)
+    world = worlds.draw(chain, random.uniform(seed, weights.log_ratio.shape[:-1]))
+    return model.learn(belief, observation, world), offset + chain.log_total, (weights, chain)
+
+
+def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.State, Report]:
+    loop = smc.Filter(functools.partial(_extend, model), smc.systematic)
+    state, info = smc.step(loop, state, observation, model.observation.observed(observation)[0])
+    weights, chain = info.proposal
+
+    def average(x: Array) -> Array:
+        if x.shape[-2] == 1:  # the same for every particle, and perhaps -inf
+            return x
+        share = jnp.broadcast_to(jnp.exp(state.log_weights), x.shape)
+        return add_up(share * x, axis=-2)[..., None, :]
+
+    each = scenes.judge(weights, chain)
+    judgement = scenes.Judgement(
+        presence=jnp.minimum(average(each.presence), 1),
+        # A mixture has no closed-form mode; this is the mode of its weighted geometric mean.
+        world=worlds.most_probable(jax.tree.map(average, weights)),
+        capped=jax.tree.map(lambda x: x.any(axis=0, keepdims=True), each.capped),
+    )
+    parameters = jax.tree.map(average, mean(state.particles))
+    return state, Report(parameters, judgement, info.log_predictive[None])
+
+
+ENGINE = Engine(particles=8, start=_start, advance=_advance)

@@ -1,0 +1,107 @@
+"""`paper`: the filter of Berke et al. (2020), appendix A.3.
+
+A particle holds rates, and the statistics of the worlds that it drew. Worlds come from the prior,
+rates move by Metropolis-Hastings, and estimates come from an unweighted sample of the particles.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from metajax import smc
+from metajax.metagen import parts, scenes, worlds
+from metajax.metagen.engines.engine import Engine, Report
+from metajax.metagen.engines.votes import most_frequent
+from metajax.metagen.parts import Model, Parts
+from metajax.numerics import random
+from metajax.numerics.layout import add_up, scan
+
+SIGMA = 0.1
+
+
+class Particles(NamedTuple):
+    rates: Any
+    """The observation model's parameters."""
+    belief: Parts
+
+    def parameters(self) -> Parts:
+        return Parts(parts.mean(self.belief.world), self.rates)
+
+
+def _start(seed: random.Seed, model: Model, categories: int, particles: int) -> smc.State:
+    seed, draw_seed = random.split(seed)
+    belief = model.prior(categories, (particles, seed.shape[-1]))
+    return smc.init(seed, Particles(parts.draw(draw_seed, belief.observation), belief), particles)
+
+
+def _rejuvenate(seed: random.Seed, particles: Particles) -> Particles:
+    """Given the worlds the rates are independent, so one sweep equals any order of moves."""
+    belief = particles.belief.observation
+    rates = jax.tree.map(
+        lambda seed, rate, each: smc.truncated_normal_move(
+            seed, rate, each.log_density_ratio, SIGMA
+        ),
+        parts.seeds_for(seed, belief),
+        particles.rates,
+        belief,
+    )
+    return particles._replace(rates=rates)
+
+
+def _guess_worlds(
+    model: Model, seed: random.Seed, parameters: Parts, observation: Any, count: int
+) -> tuple[Array, Array]:
+    """Worlds from the prior, and their log likelihoods."""
+    absent, present = model.observation.log_likelihood(parameters.observation, observation)
+    prior = worlds.posterior(model.world.weights(parameters.world, len(absent)))
+    world = worlds.draw(prior, random.uniform(seed, (len(absent), count)))
+    return world, add_up(jnp.where(world, present, absent))
+
+
+def _vote(world: Array, ancestors: Array) -> scenes.Judgement:
+    world = smc.take(world, ancestors)
+    return scenes.Judgement(
+        presence=world.astype(float).mean(axis=1, keepdims=True),
+        world=most_frequent(world),
+    )
+
+
+def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.State, Report]:
+    count = len(state.log_weights)
+
+    def extend(seed: random.Seed, particles: Particles, observation: Any) -> Any:
+        world, log_likelihood = _guess_worlds(model, seed, particles.parameters(), observation, count)
+        belief = model.learn(particles.belief, observation, world)
+        return particles._replace(belief=belief), log_likelihood, world
+
+    loop = smc.Filter(extend, smc.multinomial, _rejuvenate)
+    state, info = smc.step(loop, state, observation, model.observation.observed(observation)[0])
+    sample = smc.take(state.particles.parameters(), state.ancestors)
+    parameters = jax.tree.map(lambda x: x.mean(axis=-2, keepdims=True), sample)
+    judgement = _vote(info.proposal, state.ancestors)
+    return state, Report(parameters, judgement, info.log_predictive[None])
+
+
+def _look_back(
+    seed: random.Seed, model: Model, parameters: Parts, observations: Any, _: int, count: int
+) -> scenes.Judgement:
+    """The same filter with the rates fixed, which leaves a particle nothing to carry."""
+
+    def extend(seed: random.Seed, nothing: None, observation: Any) -> Any:
+        world, log_likelihood = _guess_worlds(model, seed, parameters, observation, count)
+        return nothing, log_likelihood, world
+
+    def step(state: smc.State, scene: Any) -> tuple[smc.State, Any]:
+        observation = scenes.as_lane(scene)
+        observed = model.observation.observed(observation)
+        state, info = smc.step(smc.Filter(extend, smc.multinomial), state, observation, observed[0])
+        judgement = scenes.blank_padding(observed, _vote(info.proposal, state.ancestors))
+        return state, scenes.from_lane(judgement)
+
+    judgements: scenes.Judgement = scan(step, smc.init(seed, None, count), observations)[1]
+    return judgements
+
+
+ENGINE = Engine(particles=100, start=_start, advance=_advance, look_back=_look_back)

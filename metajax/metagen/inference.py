@@ -1,0 +1,124 @@
+"""`infer`: the rates and the worlds, from all of a system's scenes."""
+
+import functools
+import numbers
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+
+from metajax.metagen import validation
+from metajax.metagen.counts import Counts
+from metajax.metagen.engines import ENGINES
+from metajax.metagen.intervals import posterior_intervals
+from metajax.metagen.online import Estimate, blank_if_failed, estimate_from, status_of
+from metajax.metagen.parts import Model
+from metajax.metagen.validation import Status
+from metajax.numerics import random
+from metajax.numerics.layout import systems_last
+
+
+class Fit(NamedTuple):
+    """What MetaGen learned about a visual system, and about the scenes that it saw."""
+
+    false_alarm: Float[Array, " category"]
+    miss: Float[Array, " category"]
+    presence: Float[Array, "scene category"]
+    """Retrospective: the probability that the category was there, given the final rates."""
+    worlds: Bool[Array, "scene category"]
+    """Retrospective: the most probable set."""
+    false_detections: Int[Array, "scene category"]
+    """The frames that detected a category which is judged absent."""
+    missed_detections: Int[Array, "scene category"]
+    """The frames that did not detect a category which is judged present."""
+    online: Estimate
+    """The estimates after each scene, with scenes as their first axis."""
+    log_evidence: Float[Array, ""]
+    """log p(every frame's detections | model)."""
+    false_alarm_interval: Float[Array, "category 2"] | None
+    miss_interval: Float[Array, "category 2"] | None
+    status: Int[Array, ""]
+    """A `Status`."""
+
+
+def infer(
+    key: PRNGKeyArray,
+    model: Model,
+    detected: Int[ArrayLike, "scene category"],
+    frames: Int[ArrayLike, " scene"],
+    method: str = "smc",
+    *,
+    particles: int | None = None,
+    interval: float | None = None,
+) -> Fit:
+    """Learn a visual system's error rates, and what each scene held, without labels.
+
+    Pure: use it under `jit`, `vmap` and `lax.map`.
+
+    Args:
+        key: any JAX key.
+        model: the priors, from `paper_model`.
+        detected: in how many of each scene's frames each category was detected.
+        frames: how many frames each scene had. A scene with none is padding.
+        method: "smc", "paper" or "em".
+        particles: overrides the method's own number.
+        interval: a probability such as 0.9, to get posterior intervals on the rates.
+    """
+    validation.check_model(model)
+    particles = validation.check_method(method, particles)
+    if interval is not None and not (isinstance(interval, numbers.Real) and 0 < interval <= 0.99):
+        raise ValueError(f"interval must be a probability above 0 and up to 0.99, not {interval!r}")
+    counts = validation.check_counts(detected, frames, ("scenes",))
+    fit: Fit = _infer(key, model, counts, method, particles, interval)
+    validation.raise_if_known(fit.status)
+    return fit
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4, 5))
+def _infer(
+    key: PRNGKeyArray,
+    model: Model,
+    counts: Counts,
+    method: str,
+    particles: int,
+    interval: float | None,
+) -> Fit:
+    engine, categories = ENGINES[method], counts.detected.shape[-1]
+
+    @systems_last
+    def kernel(model: Model, seed: random.Seed, counts: Counts) -> Fit:
+        seed, back_seed, interval_seed = random.split(seed, 3)
+        given, counts = counts, jax.tree.map(lambda x: x.astype(float), counts)
+        parameters, reports = engine.run(seed, model, counts, categories, particles)
+        judged = engine.look_back(back_seed, model, parameters, counts, categories, particles)
+        rates = jax.tree.map(lambda x: x[:, 0], parameters.observation)
+        status = status_of(validation.possible(given), rates, judged, reports.judgement)
+
+        bounds: Any = (None, None)
+        mixed: Any = True
+        if interval is not None:
+            found, mixed = posterior_intervals(
+                interval_seed, model, parameters, counts, categories, interval
+            )
+            bounds = [jnp.swapaxes(x, 0, 1) for x in found.observation]
+
+        undetected = counts.frames[:, None] - counts.detected
+        fit = Fit(
+            *rates,
+            presence=judged.presence,
+            worlds=judged.world,
+            false_detections=jnp.where(judged.world, 0, counts.detected).astype(jnp.int32),
+            missed_detections=jnp.where(judged.world, undetected, 0).astype(jnp.int32),
+            online=estimate_from(reports),
+            log_evidence=reports.log_predictive.sum(axis=0),
+            false_alarm_interval=bounds[0],
+            miss_interval=bounds[1],
+            status=status,
+        )
+        fit = blank_if_failed(status, fit)
+        unmixed = (status == Status.OK) & jnp.logical_not(mixed)
+        return fit._replace(status=jnp.where(unmixed, Status.INTERVALS_NOT_MIXED, status))
+
+    fit: Fit = kernel(model, random.seed_from(key), counts)
+    return fit

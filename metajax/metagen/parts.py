@@ -1,0 +1,125 @@
+"""The seam between a MetaGen model and its engines.
+
+A model is a world prior and an observation model. Each part has parameters, perhaps none, and a
+belief about them: a pytree of conjugate distributions such as `Beta`, to which the statistics of
+scenes are added. Engines know nothing else, so a new part works with all of them.
+
+Arrays end in `(lane, system)`, where a lane is a particle or a scene, and they broadcast over both.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from metajax.metagen import worlds
+from metajax.numerics import random
+from metajax.numerics.layout import add_up, keep_where, stage
+
+PerCategory = Float[Array, "category lane system"]
+
+
+class WorldPrior(Protocol):
+    """What scenes hold."""
+
+    def prior(self, categories: int) -> Any:
+        """The belief before any scene, without the lane and system axes."""
+
+    def statistics(self, presence: PerCategory) -> Any:
+        """What a scene adds to the belief."""
+
+    def weights(self, parameters: Any, categories: int) -> worlds.Weights:
+        """The worlds' log probabilities."""
+
+
+class ObservationModel(Protocol):
+    """How a scene is seen. An observation is a pytree; one of zeros is padding."""
+
+    def prior(self, categories: int) -> Any:
+        """The belief before any scene, without the lane and system axes."""
+
+    def statistics(self, observation: Any, presence: PerCategory) -> Any:
+        """What a scene adds to the belief."""
+
+    def log_likelihood(self, parameters: Any, observation: Any) -> tuple[PerCategory, PerCategory]:
+        """Of each category's part of the observation, if it is absent and if it is present."""
+
+    def log_predictive(self, belief: Any, observation: Any) -> tuple[PerCategory, PerCategory]:
+        """The same, averaged over the belief."""
+
+    def observed(self, observation: Any) -> Bool[Array, "lane system"]:
+        """False for padding."""
+
+
+class Parts(NamedTuple):
+    """Beliefs, statistics or parameters, for both parts of a model."""
+
+    world: Any
+    observation: Any
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Model:
+    """A MetaGen model, as a pytree of priors. `paper_model` makes the paper's."""
+
+    world: WorldPrior
+    observation: ObservationModel
+
+    def prior(self, categories: int, lanes: tuple[int, int]) -> Parts:
+        """The belief before any scene, in each of `(lane, system)`."""
+        belief = Parts(self.world.prior(categories), self.observation.prior(categories))
+        return jax.tree.map(lambda x: jnp.broadcast_to(x[..., None, None], x.shape + lanes), belief)
+
+    def statistics(self, observation: Any, presence: PerCategory) -> Parts:
+        """What a scene adds to the belief: nothing, if it is padding."""
+        presence, observed = presence.astype(float), self.observation.observed(observation)
+        world = self.world.statistics(presence)
+        return Parts(
+            keep_where(observed, world, jax.tree.map(jnp.zeros_like, world)),
+            self.observation.statistics(observation, presence),
+        )
+
+    def learn(self, belief: Parts, observation: Any, presence: PerCategory) -> Parts:
+        """The belief after a scene whose world is known, or known in expectation."""
+        learned: Parts = jax.tree.map(jnp.add, belief, self.statistics(observation, presence))
+        return learned
+
+    def weigh(self, parameters: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
+        """Each world's joint log probability with the observation: weights plus an offset."""
+        evidence = self.observation.log_likelihood(parameters.observation, observation)
+        return self._join(parameters.world, *evidence)
+
+    def weigh_under_belief(self, belief: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
+        """The same, with the parameters integrated out."""
+        evidence = self.observation.log_predictive(belief.observation, observation)
+        return self._join(mean(belief.world), *evidence)
+
+    def _join(self, world: Any, absent: Array, present: Array) -> tuple[worlds.Weights, Array]:
+        prior = self.world.weights(world, len(absent))
+        log_ratio, offset = stage(
+            lambda: (prior.log_ratio + present - absent, add_up(absent))
+        )
+        return prior._replace(log_ratio=log_ratio), offset
+
+
+def is_distribution(node: Any) -> bool:
+    return hasattr(node, "draw")
+
+
+def mean(belief: Any) -> Any:
+    """The parameters that a belief expects."""
+    return jax.tree.map(lambda each: each.mean(), belief, is_leaf=is_distribution)
+
+
+def seeds_for(seed: random.Seed, belief: Any) -> Any:
+    """A seed for each distribution of a belief."""
+    structure = jax.tree.structure(belief, is_leaf=is_distribution)
+    return jax.tree.unflatten(structure, random.split(seed, structure.num_leaves))
+
+
+def draw(seed: random.Seed, belief: Any) -> Any:
+    """Parameters drawn from a belief."""
+    return jax.tree.map(lambda seed, each: each.draw(seed), seeds_for(seed, belief), belief)

@@ -1,0 +1,69 @@
+"""Visual systems, worlds and detections drawn from the model."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from metajax.checks import check_count
+from metajax.metagen import parts, validation, worlds
+from metajax.metagen.counts import IndependentFrames
+from metajax.metagen.parts import Model
+from metajax.metagen.scenes import from_lane, map_scenes
+from metajax.numerics import random
+from metajax.numerics.layout import systems_last
+
+MOST_SCENES = 10_000_000
+
+
+class Simulation(NamedTuple):
+    """One visual system's true rates, the scenes that it saw, and what it reported."""
+
+    false_alarm: Float[Array, " category"]
+    miss: Float[Array, " category"]
+    worlds: Bool[Array, "scene category"]
+    detected: Int[Array, "scene category"]
+    frames: Int[Array, " scene"]
+
+
+def simulate(
+    key: PRNGKeyArray, model: Model, *, scenes: int = 75, categories: int = 5
+) -> Simulation:
+    """Draw one visual system and its scenes. Pure: `vmap` it over keys for more."""
+    validation.check_model(model)
+    scenes = check_count("scenes", scenes, most=MOST_SCENES)
+    categories = check_count("categories", categories, most=validation.MOST_CATEGORIES)
+    simulation: Simulation = _simulate(key, model, scenes, categories)
+    return simulation
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _simulate(key: PRNGKeyArray, model: Model, scenes: int, categories: int) -> Simulation:
+    kernel = functools.partial(simulate_systems, scenes=scenes, categories=categories)
+    simulation: Simulation = systems_last(kernel)(model, random.seed_from(key))
+    return simulation
+
+
+def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: int) -> Simulation:
+    """`simulate`, with systems on the last axis."""
+    if not isinstance(model.observation, IndependentFrames):
+        raise ValueError("only the paper's observation model can be simulated")
+    fewest, most = model.observation.frames
+    parameter_seed, scene_seed = random.split(seed)
+    parameters = parts.draw(parameter_seed, model.prior(categories, (1, seed.shape[-1])))
+    false_alarm, miss = parameters.observation
+    prior = worlds.posterior(model.world.weights(parameters.world, categories))
+
+    def draw_scenes(seed: random.Seed) -> tuple[Array, Array, Array]:
+        world_seed, frame_seed, detection_seed = random.split(seed, 3)
+        world = worlds.draw(prior, random.uniform(world_seed, (categories,)))
+        frames = fewest + jnp.floor(random.uniform(frame_seed, ()) * (most - fewest + 1))
+        chance = jnp.where(world, 1 - miss, false_alarm)
+        trials = jnp.broadcast_to(frames, chance.shape)
+        detected = random.binomial(detection_seed, trials, chance, most)
+        return world, detected.astype(jnp.int32), frames.astype(jnp.int32)
+
+    drawn = map_scenes(draw_scenes, random.split(scene_seed, scenes), categories)
+    return Simulation(*from_lane(parameters.observation), *drawn)

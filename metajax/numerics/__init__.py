@@ -1,0 +1,1 @@
+"""Random draws, special functions and layout helpers that know no model."""

@@ -1,0 +1,20 @@
+"""Sequential Monte Carlo that knows no model. Arrays end in the axes (particle, system)."""
+
+from metajax.smc.filter import Filter, Info, State, init, step
+from metajax.smc.metropolis import truncated_normal_move
+from metajax.smc.resampling import multinomial, systematic, take
+from metajax.smc.weights import effective_sample_size, normalise
+
+__all__ = [
+    "Filter",
+    "Info",
+    "State",
+    "effective_sample_size",
+    "init",
+    "multinomial",
+    "normalise",
+    "step",
+    "systematic",
+    "take",
+    "truncated_normal_move",
+]

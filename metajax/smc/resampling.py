@@ -1,0 +1,64 @@
+"""Equally weighted samples of weighted particles."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from metajax.numerics import random
+from metajax.numerics.layout import stage
+
+_IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+def multinomial(
+    seed: random.Seed, log_weights: Float[Array, "particle system"]
+) -> Int[Array, "particle system"]:
+    """Independent ancestors, for normalised log weights."""
+    return _ancestors_at(random.uniform(seed, log_weights.shape[:1]), log_weights)
+
+
+def systematic(
+    seed: random.Seed, log_weights: Float[Array, "particle system"]
+) -> Int[Array, "particle system"]:
+    """Ancestors at evenly spaced positions: each particle's share, rounded up or down."""
+    count = len(log_weights)
+    ranks = jnp.arange(count, dtype=log_weights.dtype)[:, None]
+    return _ancestors_at((ranks + random.uniform(seed, (1,))) / count, log_weights)
+
+
+def take(particles: Any, ancestors: Int[Array, "particle system"]) -> Any:
+    """The particles that `ancestors` name, from a pytree of `[..., particle, system]` arrays."""
+
+    systems = ancestors.shape[-1]
+    cells = (ancestors * systems + jnp.arange(systems, dtype=jnp.int32)[None]).ravel()
+
+    def take_leaf(leaf: Array) -> Array:
+        return leaf.reshape(-1, cells.size).at[:, cells].get(**_IN_BOUNDS).reshape(leaf.shape)
+
+    return stage(lambda particles: jax.tree.map(take_leaf, particles), particles)
+
+
+def _ancestors_at(positions: Array, log_weights: Array) -> Array:
+    """Invert the weights' CDF by bisection.
+
+    The CDF is in integers, whose sums are exact in any order: a particle of zero weight is never
+    picked, which rounding in a parallel float sum would allow.
+    """
+    count, systems = log_weights.shape
+    shares = stage(lambda x: jnp.round(jnp.exp(x) * 2.0**30).astype(jnp.int32), log_weights)
+    cdf = stage(lambda shares: jnp.cumsum(shares, axis=0), shares)
+    total = cdf[-1:]
+    targets = jnp.minimum((positions * total.astype(positions.dtype)).astype(jnp.int32), total - 1)
+    system = jnp.arange(systems, dtype=jnp.int32)[None]
+    levels = (count - 1).bit_length()
+
+    def descend(level: Array, below: Array) -> Array:
+        probe = jnp.minimum(below + (1 << (levels - 1 - level)).astype(jnp.int32), count - 1)
+        reached = cdf.ravel().at[(probe - 1) * systems + system].get(**_IN_BOUNDS)
+        # A select here compiles to a branch, which a core mispredicts half the time.
+        return probe + ((targets - reached) >> 31) * (probe - below)
+
+    return lax.fori_loop(0, levels, descend, jnp.zeros_like(targets))
