@@ -17,3 +17,8 @@ def check_count(name: str, value: Any, *, least: int = 1, most: int | None = Non
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"unknown {name} {value!r}: expected one of {', '.join(choices)}")
+
+
+def check_seed(seed: Any) -> int:
+    """Without 64-bit mode JAX keeps 32 bits of a seed, so larger ones would repeat smaller ones."""
+    return check_count("seed", seed, least=0, most=2**32 - 1)

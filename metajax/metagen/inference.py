@@ -70,6 +70,8 @@ def infer(
     if interval is not None and not (isinstance(interval, numbers.Real) and 0 < interval <= 0.99):
         raise ValueError(f"interval must be a probability above 0 and up to 0.99, not {interval!r}")
     counts = validation.check_counts(detected, frames, ("scenes",))
+    scenes, categories = counts.detected.shape
+    validation.check_size(model, categories, scenes=scenes, particles=particles)
     fit: Fit = _infer(key, model, counts, method, particles, interval)
     validation.raise_if_known(fit.status)
     return fit

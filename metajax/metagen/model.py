@@ -51,6 +51,19 @@ def paper_model(
     return Model(world, IndependentFrames(priors[0], priors[1], (fewest, most)))
 
 
+def describe(model: Any) -> dict[str, Any]:
+    """The arguments of `paper_model` that give this model, as JSON holds them."""
+    world, observation = model.world, model.observation
+    return {
+        "false_alarm": [np.asarray(x).tolist() for x in observation.false_alarm],
+        "miss": [np.asarray(x).tolist() for x in observation.miss],
+        "mean_objects": float(world.mean),
+        "allow_empty": world.allow_empty,
+        "frames": list(observation.frames),
+        "size_cap": world.size_cap,
+    }
+
+
 def _pair(name: str, value: Any) -> Any:
     if not hasattr(value, "__len__") or len(value) != 2:
         raise ValueError(f"{name} must be a pair of numbers, not {value!r}")

@@ -54,8 +54,9 @@ def init(
     """The state before any scene. With `infer`'s key, the steps give `infer`'s online estimates."""
     validation.check_model(model)
     categories = check_count("categories", categories, most=validation.MOST_CATEGORIES)
-    state: State = _init(key, model, categories, method, validation.check_method(method, particles))
-    return state
+    particles = validation.check_method(method, particles)
+    validation.check_size(model, categories, particles=particles)
+    return _init(key, model, categories, method, particles)
 
 
 def step(

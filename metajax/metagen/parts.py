@@ -30,6 +30,9 @@ class WorldPrior(Protocol):
     def statistics(self, presence: PerCategory) -> Any:
         """What a scene adds to the belief."""
 
+    def sizes(self, categories: int) -> int:
+        """How many sizes of world are computed, the empty one included."""
+
     def weights(self, parameters: Any, categories: int) -> worlds.Weights:
         """The worlds' log probabilities."""
 
@@ -99,9 +102,7 @@ class Model:
 
     def _join(self, world: Any, absent: Array, present: Array) -> tuple[worlds.Weights, Array]:
         prior = self.world.weights(world, len(absent))
-        log_ratio, offset = stage(
-            lambda: (prior.log_ratio + present - absent, add_up(absent))
-        )
+        log_ratio, offset = stage(lambda: (prior.log_ratio + present - absent, add_up(absent)))
         return prior._replace(log_ratio=log_ratio), offset
 
 

@@ -30,12 +30,12 @@ class PoissonSize:
         return ()
 
     def weights(self, parameters: tuple[()], categories: int) -> worlds.Weights:
-        log_subsets = [math.log(math.comb(categories, s)) for s in self._sizes(categories)]
+        log_subsets = [math.log(math.comb(categories, s)) for s in range(self.sizes(categories))]
         size = self.log_size_probabilities(categories) - jnp.asarray(log_subsets, float)
         return worlds.Weights(jnp.zeros((categories, 1, 1), float), size[:, None, None])
 
     def log_size_probabilities(self, categories: int) -> Array:
-        sizes = self._sizes(categories)
+        sizes = list(range(self.sizes(categories)))
         log_factorials = np.array([math.lgamma(s + 1) for s in sizes])
         if not self.allow_empty:
             log_factorials[0] = np.inf
@@ -43,5 +43,5 @@ class PoissonSize:
         terms = jnp.asarray(sizes, float) * log_mean - jnp.asarray(log_factorials, float)
         return jax.nn.log_softmax(terms)
 
-    def _sizes(self, categories: int) -> list[int]:
-        return list(range(min(categories, self.size_cap) + 1))
+    def sizes(self, categories: int) -> int:
+        return min(categories, self.size_cap) + 1

@@ -15,8 +15,6 @@ from metajax.metagen.scenes import from_lane, map_scenes
 from metajax.numerics import random
 from metajax.numerics.layout import systems_last
 
-MOST_SCENES = 10_000_000
-
 
 class Simulation(NamedTuple):
     """One visual system's true rates, the scenes that it saw, and what it reported."""
@@ -33,17 +31,16 @@ def simulate(
 ) -> Simulation:
     """Draw one visual system and its scenes. Pure: `vmap` it over keys for more."""
     validation.check_model(model)
-    scenes = check_count("scenes", scenes, most=MOST_SCENES)
+    scenes = check_count("scenes", scenes)
     categories = check_count("categories", categories, most=validation.MOST_CATEGORIES)
-    simulation: Simulation = _simulate(key, model, scenes, categories)
-    return simulation
+    validation.check_size(model, categories, scenes=scenes)
+    return _simulate(key, model, scenes, categories)
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _simulate(key: PRNGKeyArray, model: Model, scenes: int, categories: int) -> Simulation:
     kernel = functools.partial(simulate_systems, scenes=scenes, categories=categories)
-    simulation: Simulation = systems_last(kernel)(model, random.seed_from(key))
-    return simulation
+    return systems_last(kernel)(model, random.seed_from(key))
 
 
 def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: int) -> Simulation:

@@ -1,6 +1,7 @@
 """Users' counts and options, checked at the edge of the kernels."""
 
 import enum
+import math
 from typing import Any
 
 import jax
@@ -16,6 +17,8 @@ from metajax.metagen.parts import Model
 
 MOST_CATEGORIES = 100_000
 MOST_PARTICLES = 10_000_000
+MOST_CELLS = 100_000_000
+"""In any one table of one system. Near it, that system takes several GiB."""
 
 
 class Status(enum.IntEnum):
@@ -46,6 +49,22 @@ def check_method(method: Any, particles: Any) -> int:
     if method == "em" and count != 1:
         raise ValueError("method 'em' has no particles: leave the option out")
     return count
+
+
+def check_size(model: Model, categories: int, *, scenes: int = 1, particles: int = 1) -> None:
+    """Refuse at once what would not fit in memory."""
+    tables = {
+        "scenes x categories": (scenes, categories),
+        "particles x categories x scene sizes": (
+            particles,
+            categories,
+            model.world.sizes(categories),
+        ),
+    }
+    for name, shape in tables.items():
+        if math.prod(map(int, shape)) > MOST_CELLS:
+            given = " x ".join(f"{length:,}" for length in shape)
+            raise ValueError(f"{name} is {given}, over the limit of {MOST_CELLS:,}: reduce one")
 
 
 def check_counts(detected: ArrayLike, frames: ArrayLike, axes: tuple[str, ...]) -> Counts:
@@ -80,7 +99,7 @@ def possible(counts: Counts) -> Bool[Array, " system"]:
     return fine.all(axis=range(fine.ndim - 1))
 
 
-def raise_if_known(status: Array) -> None:
+def raise_if_known(status: ArrayLike) -> None:
     if isinstance(status, jax.core.Tracer):
         return
     if status == Status.SIZE_CAP_REACHED:

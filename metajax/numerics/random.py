@@ -62,7 +62,9 @@ def split(seed: Seed, count: int = 2) -> UInt32[Array, "count 2 system"]:
 
 
 @jax.jit
-def seeds_at(seed: Seed, positions: UInt32[Array, "count system"]) -> UInt32[Array, "count 2 system"]:
+def seeds_at(
+    seed: Seed, positions: UInt32[Array, "count system"]
+) -> UInt32[Array, "count 2 system"]:
     """The seeds that `split` gives at these positions."""
     return stage(lambda: jnp.stack(threefry(seed, positions, jnp.uint32(_SEEDS)), axis=1))
 

@@ -72,7 +72,9 @@ def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.Stat
     count = len(state.log_weights)
 
     def extend(seed: random.Seed, particles: Particles, observation: Any) -> Any:
-        world, log_likelihood = _guess_worlds(model, seed, particles.parameters(), observation, count)
+        world, log_likelihood = _guess_worlds(
+            model, seed, particles.parameters(), observation, count
+        )
         belief = model.learn(particles.belief, observation, world)
         return particles._replace(belief=belief), log_likelihood, world
 

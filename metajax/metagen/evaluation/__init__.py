@@ -1,0 +1,1 @@
+"""The paper's study: MetaGen and its baselines, scored on simulated visual systems."""

@@ -1,0 +1,130 @@
+"""One simulated visual system, scored in terms that add up over systems."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from metajax.batch import Best
+from metajax.metagen import parts, scenes
+from metajax.metagen.counts import Counts, Rates
+from metajax.metagen.engines import ENGINES
+from metajax.metagen.parts import Model
+from metajax.metagen.simulation import simulate_systems
+from metajax.numerics import random
+from metajax.numerics.layout import add_up, fold, stage, systems_last
+
+NOISE_BINS = 100
+THRESHOLD_STEPS = 400
+"""Fine enough to fall between any two shares of up to 20 frames."""
+COMPARED_BY_NOISE = ("retrospective", "thresholding", "oracle")
+_EXAMPLE_SCENES = 100
+
+
+class Example(NamedTuple):
+    """One system's first scenes, for Figure 3."""
+
+    world: Bool[Array, "scene category"]
+    share: Float[Array, "scene category"]
+    thresholding: Bool[Array, "scene category"]
+    metagen: Bool[Array, "scene category"]
+
+
+class Score(NamedTuple):
+    correct: dict[str, Bool[Array, " scene"]]
+    squared_error: Rates
+    """Of the online estimates after each scene, averaged over categories."""
+    by_noise: Int[Array, "bin outcome"]
+    """The scenes in each bin of noise, then how many each of `COMPARED_BY_NOISE` got right."""
+    threshold_gain: Int[Array, " step"]
+    """How many more scenes each threshold gets right than the one below it."""
+    capped: Bool[Array, ""]
+    example: Best
+
+
+@dataclasses.dataclass(frozen=True)
+class Scorer:
+    """A function of (key, model). Equal settings are the same function, and compile once."""
+
+    method: str
+    particles: int
+    categories: int
+    scenes: int
+
+    def __call__(self, key: PRNGKeyArray, model: Model) -> Score:
+        score, noise_bin, first_right, first_wrong = systems_last(self._score)(
+            model, random.seed_from(key)
+        )
+        right = [score.correct[name] for name in COMPARED_BY_NOISE]
+        outcomes = jnp.stack([jnp.ones_like(right[0]), *right], axis=1).astype(jnp.int32)
+        steps = jnp.zeros(THRESHOLD_STEPS + 2, jnp.int32)
+        return score._replace(
+            by_noise=jnp.zeros((NOISE_BINS + 1, 4), jnp.int32).at[noise_bin].add(outcomes),
+            threshold_gain=steps.at[first_right].add(1).at[first_wrong].add(-1),
+        )
+
+    def _score(self, model: Model, seed: random.Seed) -> tuple[Score, Array, Array, Array]:
+        engine, categories = ENGINES[self.method], self.categories
+        system_seed, online_seed, back_seed, lesion_seed = random.split(seed, 4)
+        truth = simulate_systems(model, system_seed, self.scenes, categories)
+        counts = Counts(truth.detected.astype(float), truth.frames.astype(float))
+        true_rates = Rates(truth.false_alarm, truth.miss)
+        prior = parts.mean(model.prior(categories, (1, seed.shape[-1])))
+        known = prior._replace(observation=scenes.as_lane(true_rates))
+
+        learned, reports = engine.run(online_seed, model, counts, categories, self.particles)
+
+        def look_back(seed: random.Seed, parameters: parts.Parts) -> scenes.Judgement:
+            return engine.look_back(seed, model, parameters, counts, categories, self.particles)
+
+        judgements = {
+            "online": reports.judgement,
+            "retrospective": look_back(back_seed, learned),
+            "lesioned": look_back(lesion_seed, prior),
+            "oracle": scenes.judge_exactly(model, known, counts, categories),
+        }
+        guesses = {name: judgement.world for name, judgement in judgements.items()}
+        guesses["thresholding"] = 2 * counts.detected >= counts.frames[:, None]
+        share = counts.detected / counts.frames[:, None]
+        example = Example(truth.worlds, share, guesses["thresholding"], guesses["retrospective"])
+        score = Score(
+            correct={
+                name: fold(jnp.logical_and, guess == truth.worlds, axis=1)
+                for name, guess in guesses.items()
+            },
+            squared_error=jax.tree.map(
+                lambda online, true: add_up((online - true[None]) ** 2, axis=1) / categories,
+                reports.parameters.observation,
+                true_rates,
+            ),
+            by_noise=None,
+            threshold_gain=None,
+            capped=jnp.broadcast_to(scenes.reached_cap(*judgements.values()), seed.shape[1:]),
+            example=Best(
+                _likeness_to_the_papers_example(truth.false_alarm),
+                jax.tree.map(lambda x: x[:_EXAMPLE_SCENES], example),
+            ),
+        )
+        return score, *stage(_bins, share, truth.worlds)
+
+
+def _bins(share: Array, world: Array) -> tuple[Array, Array, Array]:
+    """Each scene's bin of noise, and the range of threshold steps that get it right."""
+    noise = add_up(jnp.where(world, 1 - share, share), axis=1) / share.shape[1]
+    most_absent = fold(jnp.maximum, jnp.where(world, 0, share), axis=1)
+    least_present = fold(jnp.minimum, jnp.where(world, share, 1), axis=1)
+    first_right = _floor(most_absent * THRESHOLD_STEPS) + 1
+    first_wrong = jnp.maximum(_floor(least_present * THRESHOLD_STEPS) + 1, first_right)
+    return _floor(noise * NOISE_BINS), first_right, first_wrong
+
+
+def _floor(x: Array) -> Array:
+    """Shares such as 3/10 lie exactly on a bin's edge, and rounding must not move them off it."""
+    return (x + 1e-3).astype(jnp.int32)
+
+
+def _likeness_to_the_papers_example(false_alarm: Float[Array, "category system"]) -> Any:
+    """The paper shows a system that false-alarms on two categories about half of the time."""
+    return -jnp.abs(jnp.sort(false_alarm, axis=0)[-2:] - 0.5).sum(axis=0)
