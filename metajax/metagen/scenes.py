@@ -12,7 +12,7 @@ from metajax.metagen import worlds
 from metajax.metagen.parts import Model, Parts
 from metajax.numerics.layout import scan
 
-_LANES_TO_FILL = 1024
+_LANES_TO_FILL = 256
 _MOST_LANES_TIMES_CATEGORIES = 2**15
 _NEGLIGIBLE = 1e-6
 

@@ -2,13 +2,14 @@
 
 from metajax.smc.filter import Filter, Info, State, init, step
 from metajax.smc.metropolis import truncated_normal_move
-from metajax.smc.resampling import multinomial, systematic, take
-from metajax.smc.weights import effective_sample_size, normalise
+from metajax.smc.resampling import multinomial, systematic, take, tally
+from metajax.smc.weights import average, effective_sample_size, normalise
 
 __all__ = [
     "Filter",
     "Info",
     "State",
+    "average",
     "effective_sample_size",
     "init",
     "multinomial",
@@ -16,5 +17,6 @@ __all__ = [
     "step",
     "systematic",
     "take",
+    "tally",
     "truncated_normal_move",
 ]

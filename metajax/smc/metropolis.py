@@ -19,22 +19,23 @@ def truncated_normal_move(
 ) -> Float[Array, "*shape system"]:
     """One independent move of each element; `log_density_ratio(new, old)` is elementwise.
 
-    The proposal is Normal(current, sigma) cut to (0, 1). Its mass Z(x) inside the interval depends
-    on where it starts, so a move is accepted with probability p(new) Z(old) / (p(old) Z(new)).
+    The proposal is Normal(current, sigma) cut at the nearer bound. Its mass Z(x) depends on where
+    it starts, so a move is accepted with probability p(new) Z(old) / (p(old) Z(new)). A proposal
+    past the farther bound is rejected, which keeps the move exact for any sigma at half the cost of
+    cutting there too. At sigma = 0.1 that happens less than once in three million moves.
     """
     scale = sigma * math.sqrt(2)
 
     def twice_the_mass(centre: Array) -> Array:
-        return lax.erf(centre * (1 / scale)) + lax.erf((1 - centre) * (1 / scale))
+        return 1 + lax.erf(jnp.minimum(centre, 1 - centre) * (1 / scale))
 
     def propose(quantile: Array, current: Array) -> Array:
-        return current + scale * lax.erf_inv(quantile)
+        return current + jnp.where(current < 0.5, scale, -scale) * lax.erf_inv(quantile)
 
     position, threshold = random.uniform_pair(seed, current.shape[:-1])
     mass = twice_the_mass(current)
     # As one fused loop, the move is a chain of dependent steps too long for a core to overlap.
-    proposed = stage(propose, position * mass - lax.erf(current * (1 / scale)), current)
-    hastings = mass / twice_the_mass(proposed)
-    accepted = threshold < jnp.exp(log_density_ratio(proposed, current)) * hastings
-    # Rounding can put a proposal on a bound.
+    proposed = stage(propose, 1 - position * mass, current)
+    odds = jnp.exp(log_density_ratio(proposed, current)) * mass
+    accepted = threshold * twice_the_mass(proposed) < odds
     return jnp.where(accepted & (proposed > 0) & (proposed < 1), proposed, current)

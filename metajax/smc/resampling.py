@@ -41,6 +41,14 @@ def take(particles: Any, ancestors: Int[Array, "particle system"]) -> Any:
     return stage(lambda particles: jax.tree.map(take_leaf, particles), particles)
 
 
+def tally(choices: Int[Array, "particle system"], options: int) -> Int[Array, "option system"]:
+    """How often each option was chosen: of ancestors, each particle's number of offspring."""
+    systems = choices.shape[-1]
+    cells = choices * systems + jnp.arange(systems, dtype=jnp.int32)[None]
+    counts = jnp.zeros(options * systems, jnp.int32).at[cells].add(1, **_IN_BOUNDS)
+    return counts.reshape(options, systems)
+
+
 def _ancestors_at(positions: Array, log_weights: Array) -> Array:
     """Invert the weights' CDF by bisection.
 

@@ -17,7 +17,6 @@ from metajax.metagen import scenes, worlds
 from metajax.metagen.engines.engine import Engine, Report
 from metajax.metagen.parts import Model, Parts, mean
 from metajax.numerics import random
-from metajax.numerics.layout import add_up
 
 
 def _start(seed: random.Seed, model: Model, categories: int, particles: int) -> smc.State:
@@ -38,20 +37,15 @@ def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.Stat
     state, info = smc.step(loop, state, observation, model.observation.observed(observation)[0])
     weights, chain = info.proposal
 
-    def average(x: Array) -> Array:
-        if x.shape[-2] == 1:  # the same for every particle, and perhaps -inf
-            return x
-        share = jnp.broadcast_to(jnp.exp(state.log_weights), x.shape)
-        return add_up(share * x, axis=-2)[..., None, :]
-
+    average = functools.partial(smc.average, shares=jnp.exp(state.log_weights))
     each = scenes.judge(weights, chain)
     judgement = scenes.Judgement(
         presence=jnp.minimum(average(each.presence), 1),
         # A mixture has no closed-form mode; this is the mode of its weighted geometric mean.
-        world=worlds.most_probable(jax.tree.map(average, weights)),
+        world=worlds.most_probable(average(weights)),
         capped=jax.tree.map(lambda x: x.any(axis=0, keepdims=True), each.capped),
     )
-    parameters = jax.tree.map(average, mean(state.particles))
+    parameters = average(mean(state.particles))
     return state, Report(parameters, judgement, info.log_predictive[None])
 
 

@@ -13,7 +13,7 @@ from jaxtyping import Array
 from metajax import smc
 from metajax.metagen import parts, scenes, worlds
 from metajax.metagen.engines.engine import Engine, Report
-from metajax.metagen.engines.votes import most_frequent
+from metajax.metagen.engines.votes import vote
 from metajax.metagen.parts import Model, Parts
 from metajax.numerics import random
 from metajax.numerics.layout import add_up, scan
@@ -60,14 +60,6 @@ def _guess_worlds(
     return world, add_up(jnp.where(world, present, absent))
 
 
-def _vote(world: Array, ancestors: Array) -> scenes.Judgement:
-    world = smc.take(world, ancestors)
-    return scenes.Judgement(
-        presence=world.astype(float).mean(axis=1, keepdims=True),
-        world=most_frequent(world),
-    )
-
-
 def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.State, Report]:
     count = len(state.log_weights)
 
@@ -80,9 +72,9 @@ def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.Stat
 
     loop = smc.Filter(extend, smc.multinomial, _rejuvenate)
     state, info = smc.step(loop, state, observation, model.observation.observed(observation)[0])
-    sample = smc.take(state.particles.parameters(), state.ancestors)
-    parameters = jax.tree.map(lambda x: x.mean(axis=-2, keepdims=True), sample)
-    judgement = _vote(info.proposal, state.ancestors)
+    share = smc.tally(state.ancestors, count).astype(float) / count
+    parameters = smc.average(state.particles.parameters(), share)
+    judgement = vote(info.proposal, state.ancestors)
     return state, Report(parameters, judgement, info.log_predictive[None])
 
 
@@ -99,7 +91,7 @@ def _look_back(
         observation = scenes.as_lane(scene)
         observed = model.observation.observed(observation)
         state, info = smc.step(smc.Filter(extend, smc.multinomial), state, observation, observed[0])
-        judgement = scenes.blank_padding(observed, _vote(info.proposal, state.ancestors))
+        judgement = scenes.blank_padding(observed, vote(info.proposal, state.ancestors))
         return state, scenes.from_lane(judgement)
 
     judgements: scenes.Judgement = scan(step, smc.init(seed, None, count), observations)[1]

@@ -2,36 +2,42 @@
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Int
 
+from metajax import smc
+from metajax.metagen.scenes import Judgement
 from metajax.numerics.layout import add_up, stage
 
 _MOST_TALLIED_CATEGORIES = 8
 _BITS_IN_A_WORD = 31
 
 
-def most_frequent(
-    worlds: Bool[Array, "category particle system"],
-) -> Bool[Array, "category 1 system"]:
-    """Tallies every world while there are few, and sorts the particles when there are many."""
+def vote(
+    worlds: Bool[Array, "category particle system"], voters: Int[Array, "particle system"]
+) -> Judgement:
+    """Each category's share of the voters' worlds, and their most frequent world.
+
+    Tallies every world while there are few, and sorts the particles when there are many.
+    """
     categories = len(worlds)
     bit = (jnp.arange(categories, dtype=jnp.int32) % _BITS_IN_A_WORD)[:, None, None]
+
+    def unpack(words: Array) -> Array:
+        return (jnp.repeat(words, _BITS_IN_A_WORD, axis=0)[:categories] >> bit) & 1 == 1
+
     bits = worlds.astype(jnp.int32) << bit
     starts = range(0, categories, _BITS_IN_A_WORD)
-    words = [add_up(bits[start : start + _BITS_IN_A_WORD]) for start in starts]
+    words = jnp.stack([add_up(bits[start : start + _BITS_IN_A_WORD]) for start in starts])
+    words = smc.take(words, voters)
     if categories <= _MOST_TALLIED_CATEGORIES:
         winner = stage(lambda code: _tally(code, 2**categories), words[0])[None]
     else:
-        winner = jnp.repeat(_longest_run(words), _BITS_IN_A_WORD, axis=0)[:categories]
-    return (winner >> bit) & 1 == 1
+        winner = _longest_run(list(words))
+    return Judgement(unpack(words).astype(float).mean(axis=1, keepdims=True), unpack(winner))
 
 
 def _tally(codes: Array, count: int) -> Array:
-    systems = codes.shape[-1]
-    cells = codes * systems + jnp.arange(systems, dtype=jnp.int32)[None]
-    votes = jnp.zeros(count * systems, jnp.int32)
-    votes = votes.at[cells].add(1, mode="promise_in_bounds", wrap_negative_indices=False)
-    return jnp.argmax(votes.reshape(count, systems), axis=0, keepdims=True).astype(jnp.int32)
+    return jnp.argmax(smc.tally(codes, count), axis=0, keepdims=True).astype(jnp.int32)
 
 
 def _longest_run(words: list[Array]) -> Array:

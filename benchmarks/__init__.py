@@ -1,0 +1,1 @@
+"""metajax beside its peers. Run `python -m benchmarks` from the checkout."""
