@@ -86,7 +86,9 @@ def _command_line(systems):
     with tempfile.TemporaryDirectory() as folder:
         out, cache = Path(folder, "out"), Path(folder, "cache")
         for name in ("study command, first run", "study command, second run"):
-            cost, peak = command("metagen", "study", "--systems", systems, "--out", out, cache=cache)
+            cost, peak = command(
+                "metagen", "study", "--systems", systems, "--out", out, cache=cache
+            )
             summary = json.loads((out / "summary.json").read_text())
             rows.append(
                 {

@@ -1,7 +1,7 @@
 """The paper's model in NumPyro with its worlds summed out, sampled by NUTS.
 
 Tuning: the whole run is one compiled function; scenes are counts, not frames; the log likelihood of
-all worlds is one matrix product; chains start at the prior mean and are as short as accuracy allows.
+all worlds is one matrix product; chains start at the prior mean and are short.
 """
 
 import math

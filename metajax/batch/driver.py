@@ -19,9 +19,6 @@ from metajax.checks import check_count
 MOST_IDS = 2_000_000_000
 _ROUNDS_IN_FLIGHT = 4
 
-# Each CPU device has a core to itself, so splitting its loops over threads only makes them spin.
-_ONE_CORE_EACH: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-
 
 def total(
     function: Callable[..., Any],
@@ -29,6 +26,7 @@ def total(
     count: int,
     *shared: Any,
     chunk: int = 256,
+    vectorized: bool = False,
     progress: Callable[[int], None] | None = None,
 ) -> Any:
     """The sum of `function(fold_in(key, id), *shared)` over ids 0 to `count - 1`, as NumPy arrays.
@@ -42,12 +40,13 @@ def total(
         count: how many ids.
         shared: pytrees of arrays that every id gets.
         chunk: how many ids a device takes at a time.
+        vectorized: `function` takes a chunk of keys and returns a chunk of results.
         progress: called with the number of ids done so far.
     """
     count = check_count("count", count, most=MOST_IDS)
     devices = tuple(jax.local_devices())
     chunk = min(check_count("chunk", chunk, most=2**24), -(-count // len(devices)))
-    run_round, replicated = _sharded(function, chunk, devices)
+    run_round, replicated = _sharded(function, vectorized, chunk, devices)
     arguments = jax.device_put((np.int32(count), key, shared), replicated)
     stride = chunk * len(devices)
 
@@ -65,19 +64,19 @@ def total(
 
 @functools.lru_cache(maxsize=32)
 def _sharded(
-    function: Callable[..., Any], chunk: int, devices: tuple[Any, ...]
+    function: Callable[..., Any], vectorized: bool, chunk: int, devices: tuple[Any, ...]
 ) -> tuple[Callable[..., Any], NamedSharding]:
     """One chunk on each device. Devices exchange nothing, so none waits for another."""
 
     def run_chunk(start: Array, count: Array, key: PRNGKeyArray, shared: Any) -> Any:
         ids = start + lax.axis_index("device") * chunk + jnp.arange(chunk, dtype=jnp.int32)
-        results = jax.vmap(lambda id: function(jax.random.fold_in(key, id), *shared))(ids)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, ids)
+        over_keys = function if vectorized else jax.vmap(function, (0, *[None] * len(shared)))
+        results = over_keys(keys, *shared)
         return jax.tree.map(lambda x: x[None], reduce_chunk(results, ids < count))
 
     mesh, whole = Mesh(np.array(devices), ("device",)), PartitionSpec()
     sharded = jax.shard_map(
         run_chunk, mesh=mesh, in_specs=whole, out_specs=PartitionSpec("device"), check_vma=False
     )
-    several_cpus = len(devices) > 1 and devices[0].platform == "cpu"
-    options = _ONE_CORE_EACH if several_cpus else None
-    return jax.jit(sharded, compiler_options=options), NamedSharding(mesh, whole)
+    return jax.jit(sharded), NamedSharding(mesh, whole)

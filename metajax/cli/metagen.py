@@ -69,7 +69,7 @@ def study(
     files |= {f"{name}.png": getattr(plots, name)(result) for name in _FIGURES}
     write_results(out, result.summary, files, overwrite=overwrite)
 
-    figures = result.comparison.set_index("measure").dropna(axis="columns", how="all")
+    figures: Any = result.comparison.set_index("measure").dropna(axis="columns", how="all")
     rows = [
         [label, *("" if math.isnan(x) else format(x, form) for x in figures.loc[measure])]
         for measure, (label, form) in _MEASURES.items()

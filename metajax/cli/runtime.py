@@ -1,5 +1,6 @@
 """The JAX settings that the command line, and only it, makes."""
 
+import atexit
 import gc
 import os
 
@@ -8,8 +9,10 @@ import platformdirs
 
 def configure_jax() -> None:
     """Make each core a device, and keep compiled code between runs, unless the user chose."""
-    # Importing and tracing make millions of objects and little garbage: collect less often.
+    # Importing and tracing make millions of objects and little garbage: collect less often, and
+    # not at exit.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     import jax
 
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")

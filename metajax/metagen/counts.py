@@ -45,8 +45,7 @@ class IndependentFrames:
                 raise ValueError(
                     f"the model has rate priors for {len(value)} categories, not for {categories}"
                 )
-        each: Rates = jax.tree.map(lambda x: jnp.full(categories, x, float), priors)
-        return each
+        return jax.tree.map(lambda x: jnp.full(categories, x, float), priors)
 
     def statistics(self, observation: Counts, presence: Array) -> Rates:
         detected, undetected, absence = observation.detected, observation.undetected, 1 - presence

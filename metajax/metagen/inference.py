@@ -107,7 +107,8 @@ def _infer(
 
         undetected = counts.frames[:, None] - counts.detected
         fit = Fit(
-            *rates,
+            false_alarm=rates.false_alarm,
+            miss=rates.miss,
             presence=judged.presence,
             worlds=judged.world,
             false_detections=jnp.where(judged.world, 0, counts.detected).astype(jnp.int32),
@@ -122,5 +123,4 @@ def _infer(
         unmixed = (status == Status.OK) & jnp.logical_not(mixed)
         return fit._replace(status=jnp.where(unmixed, Status.INTERVALS_NOT_MIXED, status))
 
-    fit: Fit = kernel(model, random.seed_from(key), counts)
-    return fit
+    return kernel(model, random.seed_from(key), counts)

@@ -72,7 +72,7 @@ def _sweep(
 
     seed, world_seed, parameter_seed = random.split(seed, 3)
     # Seeds go by a scene's rank among the real ones, so that padding changes no draw.
-    observed = jax.vmap(model.observation.observed)(scenes.as_lane(observations))[:, 0]
+    observed = scenes.observed(model, observations)
     seeds = random.seeds_at(world_seed, jnp.cumsum(observed, axis=0, dtype=jnp.uint32))
     statistics = scenes.map_scenes(redraw, (observations, seeds), categories)
     belief = jax.tree.map(

@@ -95,8 +95,7 @@ def _step(model: Model, state: State, counts: Counts) -> tuple[State, Estimate]:
         state = dataclasses.replace(state, learned=learned, status=status)
         return state, blank_if_failed(status, estimate_from(report))
 
-    result: tuple[State, Estimate] = kernel(model, state, counts)
-    return result
+    return kernel(model, state, counts)
 
 
 def estimate_from(report: Report) -> Estimate:

@@ -87,8 +87,7 @@ class Model:
 
     def learn(self, belief: Parts, observation: Any, presence: PerCategory) -> Parts:
         """The belief after a scene whose world is known, or known in expectation."""
-        learned: Parts = jax.tree.map(jnp.add, belief, self.statistics(observation, presence))
-        return learned
+        return jax.tree.map(jnp.add, belief, self.statistics(observation, presence))
 
     def weigh(self, parameters: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
         """Each world's joint log probability with the observation: weights plus an offset."""
@@ -117,7 +116,7 @@ def mean(belief: Any) -> Any:
 
 def seeds_for(seed: random.Seed, belief: Any) -> Any:
     """A seed for each distribution of a belief."""
-    structure = jax.tree.structure(belief, is_leaf=is_distribution)
+    structure: Any = jax.tree.structure(belief, is_leaf=is_distribution)
     return jax.tree.unflatten(structure, random.split(seed, structure.num_leaves))
 
 

@@ -58,6 +58,11 @@ def from_lane(scene: Any) -> Any:
     return jax.tree.map(lambda x: x[..., 0, :], scene)
 
 
+def observed(model: Model, observations: Any) -> Bool[Array, "scene system"]:
+    """False for padding."""
+    return jax.vmap(model.observation.observed)(as_lane(observations))[:, 0]
+
+
 def judge(weights: worlds.Weights, chain: worlds.Chain) -> Judgement:
     """The exact judgement of each lane."""
     presence, largest = worlds.marginals(chain)
@@ -86,5 +91,4 @@ def judge_exactly(model: Model, parameters: Parts, observations: Any, categories
         judgement = judge(weights, worlds.posterior(weights))
         return blank_padding(model.observation.observed(observation), judgement)
 
-    judgements: Judgement = map_scenes(judge_block, observations, categories)
-    return judgements
+    return map_scenes(judge_block, observations, categories)

@@ -67,7 +67,7 @@ def check_size(model: Model, categories: int, *, scenes: int = 1, particles: int
             raise ValueError(f"{name} is {given}, over the limit of {MOST_CELLS:,}: reduce one")
 
 
-def check_counts(detected: ArrayLike, frames: ArrayLike, axes: tuple[str, ...]) -> Counts:
+def check_counts(detected: Any, frames: Any, axes: tuple[str, ...]) -> Counts:
     """Counts with the leading `axes`. Values that are known now are checked now."""
     detected, frames = _as_array("detected", detected), _as_array("frames", frames)
     names = ", ".join((*axes, "categories"))
@@ -81,7 +81,7 @@ def check_counts(detected: ArrayLike, frames: ArrayLike, axes: tuple[str, ...]) 
             f"detected, not {list(frames.shape)}"
         )
     check_count("the number of categories", detected.shape[-1], most=MOST_CATEGORIES)
-    if isinstance(detected, np.ndarray) and isinstance(frames, np.ndarray):
+    if not any(isinstance(counts, jax.core.Tracer) for counts in (detected, frames)):
         _refuse("frames", frames, MOST_FRAMES, "the most that a scene can have")
         _refuse("detected", detected, frames[..., None], "the scene's frames")
     return Counts(detected, frames)

@@ -43,8 +43,8 @@ def posterior(weights: Weights) -> Chain:
 
     Let B[s] be the weight of all ways to decide the remaining categories once s have been chosen.
     It obeys the recurrence of the elementary symmetric polynomials, B[s] += r B[s + 1], and soon
-    leaves the range of any float. Its ratios do not: `growth[s]` = B[s + 1] / B[s] only ever becomes
-    a weighted mean of itself and its neighbour.
+    leaves the range of any float. Its ratios do not: `growth[s]` = B[s + 1] / B[s] only ever
+    becomes a weighted mean of itself and its neighbour.
     """
     log_ratio, size = weights
     # Odds beyond `certain` decide a category whatever the others do, so they can be cut there. A

@@ -14,7 +14,7 @@ _MOST_UNROLLED_TERMS = 8
 
 
 def systems_last(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """Turn `kernel(shared, *arrays)`, whose arrays end in an axis of systems, into one for a system.
+    """Turn `kernel(shared, *arrays)`, whose arrays end in systems, into one for a single system.
 
     `vmap` puts its axis first, which leaves five categories as the innermost loop and the SIMD
     lanes idle. Under `vmap`, the returned function gives the batch to the kernel's last axis.

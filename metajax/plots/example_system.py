@@ -68,7 +68,7 @@ def figure3(study: Study) -> Figure:
 
 def _draw_grid(axes: Axes, letter: str, title: str, values: Any, colours: Any, top: int) -> Any:
     edges = [np.arange(count + 1) + 0.5 for count in reversed(values.shape)]
-    gaps = {"edgecolors": "white", "linewidth": 0.2} if len(values) <= 20 else {}
+    gaps: Any = {"edgecolors": "white", "linewidth": 0.2} if len(values) <= 20 else {}
     mesh = axes.pcolormesh(*edges, values, cmap=colours, vmin=0, vmax=top, **gaps)
     axes.invert_yaxis()
     style.label_panel(axes, letter, title)

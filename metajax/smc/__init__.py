@@ -1,6 +1,6 @@
 """Sequential Monte Carlo that knows no model. Arrays end in the axes (particle, system)."""
 
-from metajax.smc.filter import Filter, Info, State, init, step
+from metajax.smc.filter import Filter, Info, State, init, run, step
 from metajax.smc.metropolis import truncated_normal_move
 from metajax.smc.resampling import multinomial, systematic, take, tally
 from metajax.smc.weights import average, effective_sample_size, normalise
@@ -14,6 +14,7 @@ __all__ = [
     "init",
     "multinomial",
     "normalise",
+    "run",
     "step",
     "systematic",
     "take",

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from metajax.numerics import random
-from metajax.numerics.layout import keep_where, stage
+from metajax.numerics.layout import keep_where, scan, stage
 from metajax.smc.resampling import take
 from metajax.smc.weights import effective_sample_size, normalise
 
@@ -61,7 +61,7 @@ def step(
 ) -> tuple[State, Info]:
     """Take in one observation, resampling first if the ESS is under half the particles.
 
-    A system that is not `active` keeps its state, provided that `extend` leaves its particles alone.
+    A system that is not `active` keeps its state, if `extend` leaves its particles alone.
     """
     seed, move_seed, extend_seed, resample_seed = random.split(state.seed, 4)
     count, particles = len(state.log_weights), state.particles
@@ -80,3 +80,19 @@ def step(
     moved = State(seed, particles, log_weights, ancestors, state.log_evidence + log_predictive)
     state = keep_where(active, moved, state._replace(particles=particles))
     return state, Info(proposal, log_predictive, resampled)
+
+
+def run(
+    model: Filter,
+    state: State,
+    observations: Any,
+    active: Bool[Array, "time system"],
+    summarise: Callable[[State, Info], Any],
+) -> tuple[State, Any]:
+    """`step` over the first axis of `observations`, keeping only what `summarise` returns."""
+
+    def summarised(state: State, item: Any) -> tuple[State, Any]:
+        state, info = step(model, state, *item)
+        return state, summarise(state, info)
+
+    return scan(summarised, state, (observations, active))

@@ -16,7 +16,7 @@ from metajax.metagen.engines.engine import Engine, Report
 from metajax.metagen.engines.votes import vote
 from metajax.metagen.parts import Model, Parts
 from metajax.numerics import random
-from metajax.numerics.layout import add_up, scan
+from metajax.numerics.layout import add_up
 
 SIGMA = 0.1
 
@@ -87,15 +87,13 @@ def _look_back(
         world, log_likelihood = _guess_worlds(model, seed, parameters, observation, count)
         return nothing, log_likelihood, world
 
-    def step(state: smc.State, scene: Any) -> tuple[smc.State, Any]:
-        observation = scenes.as_lane(scene)
-        observed = model.observation.observed(observation)
-        state, info = smc.step(smc.Filter(extend, smc.multinomial), state, observation, observed[0])
-        judgement = scenes.blank_padding(observed, vote(info.proposal, state.ancestors))
-        return state, scenes.from_lane(judgement)
+    def summarise(state: smc.State, info: smc.Info) -> Any:
+        return vote(info.proposal, state.ancestors)
 
-    judgements: scenes.Judgement = scan(step, smc.init(seed, None, count), observations)[1]
-    return judgements
+    observed = scenes.observed(model, observations)
+    loop, start = smc.Filter(extend, smc.multinomial), smc.init(seed, None, count)
+    votes = smc.run(loop, start, scenes.as_lane(observations), observed, summarise)[1]
+    return scenes.blank_padding(observed[:, None], scenes.from_lane(votes))
 
 
 ENGINE = Engine(particles=100, start=_start, advance=_advance, look_back=_look_back)

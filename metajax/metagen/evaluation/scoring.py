@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from metajax.batch import Best
 from metajax.metagen import parts, scenes
@@ -14,7 +14,7 @@ from metajax.metagen.engines import ENGINES
 from metajax.metagen.parts import Model
 from metajax.metagen.simulation import simulate_systems
 from metajax.numerics import random
-from metajax.numerics.layout import add_up, fold, stage, systems_last
+from metajax.numerics.layout import add_up, fold, stage
 
 NOISE_BINS = 100
 THRESHOLD_STEPS = 400
@@ -36,36 +36,29 @@ class Score(NamedTuple):
     correct: dict[str, Bool[Array, " scene"]]
     squared_error: Rates
     """Of the online estimates after each scene, averaged over categories."""
-    by_noise: Int[Array, "bin outcome"]
-    """The scenes in each bin of noise, then how many each of `COMPARED_BY_NOISE` got right."""
-    threshold_gain: Int[Array, " step"]
-    """How many more scenes each threshold gets right than the one below it."""
     capped: Bool[Array, ""]
     example: Best
+    by_noise: Any = None
+    """The scenes in each bin of noise, then how many each of `COMPARED_BY_NOISE` got right."""
+    threshold_gain: Any = None
+    """How many more scenes each threshold gets right than the one below it."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Scorer:
-    """A function of (key, model). Equal settings are the same function, and compile once."""
+    """A function of (keys, model). Equal settings are the same function, and compile once."""
 
     method: str
     particles: int
     categories: int
     scenes: int
 
-    def __call__(self, key: PRNGKeyArray, model: Model) -> Score:
-        score, noise_bin, first_right, first_wrong = systems_last(self._score)(
-            model, random.seed_from(key)
-        )
-        right = [score.correct[name] for name in COMPARED_BY_NOISE]
-        outcomes = jnp.stack([jnp.ones_like(right[0]), *right], axis=1).astype(jnp.int32)
-        steps = jnp.zeros(THRESHOLD_STEPS + 2, jnp.int32)
-        return score._replace(
-            by_noise=jnp.zeros((NOISE_BINS + 1, 4), jnp.int32).at[noise_bin].add(outcomes),
-            threshold_gain=steps.at[first_right].add(1).at[first_wrong].add(-1),
-        )
+    def __call__(self, keys: PRNGKeyArray, model: Model) -> Score:
+        # `systems_last` under `vmap` does the same, but traces everything twice.
+        scored = self._score(model, jax.vmap(random.seed_from, out_axes=-1)(keys))
+        return jax.vmap(_with_histograms, in_axes=-1)(*scored)
 
-    def _score(self, model: Model, seed: random.Seed) -> tuple[Score, Array, Array, Array]:
+    def _score(self, model: Model, seed: random.Seed) -> tuple[Any, ...]:
         engine, categories = ENGINES[self.method], self.categories
         system_seed, online_seed, back_seed, lesion_seed = random.split(seed, 4)
         truth = simulate_systems(model, system_seed, self.scenes, categories)
@@ -99,8 +92,6 @@ class Scorer:
                 reports.parameters.observation,
                 true_rates,
             ),
-            by_noise=None,
-            threshold_gain=None,
             capped=jnp.broadcast_to(scenes.reached_cap(*judgements.values()), seed.shape[1:]),
             example=Best(
                 _likeness_to_the_papers_example(truth.false_alarm),
@@ -108,6 +99,18 @@ class Scorer:
             ),
         )
         return score, *stage(_bins, share, truth.worlds)
+
+
+def _with_histograms(
+    score: Score, noise_bin: Array, first_right: Array, first_wrong: Array
+) -> Score:
+    right = [score.correct[name] for name in COMPARED_BY_NOISE]
+    outcomes = jnp.stack([jnp.ones_like(right[0]), *right], axis=1).astype(jnp.int32)
+    steps = jnp.zeros(THRESHOLD_STEPS + 2, jnp.int32)
+    return score._replace(
+        by_noise=jnp.zeros((NOISE_BINS + 1, 4), jnp.int32).at[noise_bin].add(outcomes),
+        threshold_gain=steps.at[first_right].add(1).at[first_wrong].add(-1),
+    )
 
 
 def _bins(share: Array, world: Array) -> tuple[Array, Array, Array]:

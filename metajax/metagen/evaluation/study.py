@@ -78,7 +78,9 @@ def study(
     working = scorer.particles * categories
     chunk = batch.chunk_size(working, stored=max(working, scenes * categories))
     key = jax.random.key(seed)
-    score: Score = batch.total(scorer, key, systems, model, chunk=chunk, progress=progress)
+    score: Score = batch.total(
+        scorer, key, systems, model, chunk=chunk, vectorized=True, progress=progress
+    )
     if score.capped:
         validation.raise_if_known(validation.Status.SIZE_CAP_REACHED)
 
@@ -121,7 +123,7 @@ def study_settings(
     """All that decides a study's result, checked and with its defaults filled in."""
     model = _or_the_papers(model)
     validation.check_model(model)
-    settings = {
+    settings: dict[str, Any] = {
         "systems": check_count("systems", systems, most=MOST_IDS),
         "method": method,
         "particles": validation.check_method(method, particles),

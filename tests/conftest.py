@@ -1,0 +1,22 @@
+import jax
+import pytest
+from hypothesis import settings
+
+# Kernels must not rely on silent broadcasting. Three devices also test counts that do not divide.
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_num_cpu_devices", 3)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64():
+        yield
+
+
+@pytest.fixture(scope="session")
+def compile_cache(tmp_path_factory):
+    """For commands under test, which would otherwise fill the user's own."""
+    return tmp_path_factory.mktemp("compile_cache")
