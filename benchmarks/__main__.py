@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.measure import environment
 
-SUITES = ("metagen_peers", "metagen_scaling", "metagen_calibration")
+SUITES = ("metagen_peers", "metagen_scaling", "metagen_calibration", "spe_peers")
 
 
 def main() -> None:

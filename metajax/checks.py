@@ -19,6 +19,13 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise ValueError(f"unknown {name} {value!r}: expected one of {', '.join(choices)}")
 
 
+def check_level(interval: Any) -> float:
+    """The probability that an interval holds."""
+    if not (isinstance(interval, numbers.Real) and 0 < float(interval) <= 0.99):
+        raise ValueError(f"interval must be a probability above 0 and up to 0.99, not {interval!r}")
+    return float(interval)
+
+
 def check_seed(seed: Any) -> int:
     """Without 64-bit mode JAX keeps 32 bits of a seed, so larger ones would repeat smaller ones."""
     return check_count("seed", seed, least=0, most=2**32 - 1)

@@ -1,5 +1,9 @@
 """What every result records about the run that made it."""
 
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -14,7 +18,22 @@ def provenance(command: str, settings: dict[str, Any]) -> dict[str, Any]:
         "version": __version__,
         "jax": jax.__version__,
         "seed": settings["seed"],
-        "settings": settings,
+        "settings": plain_settings(settings),
         "device": jax.local_devices()[0].device_kind,
         "devices": jax.local_device_count(),
     }
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A call's arguments as JSON holds them."""
+    named = {name: x for name, x in settings.items() if name not in ("reading", "progress")}
+    named["float64"] = jax.dtypes.canonicalize_dtype(float).itemsize == 8
+    return json.loads(json.dumps({**named, **settings.get("reading", {})}, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return getattr(value, "name", "") if dataclasses.is_dataclass(value) else type(value).__name__

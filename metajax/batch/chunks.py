@@ -17,3 +17,9 @@ def chunk_size(working: int, stored: int) -> int:
     size = max(most_working // working, _VECTOR_LANES)
     size = min(size, most_stored // stored, _LARGEST_CPU_CHUNK if on_cpu else size)
     return 1 << (max(size, 1).bit_length() - 1)
+
+
+def padded_length(length: int) -> int:
+    """The next of 1, 2, 3, 4, 6, 8, 12, ..., so that data of a similar size compile once."""
+    power = 1 << (max(int(length), 1) - 1).bit_length()
+    return power * 3 // 4 if power >= 4 and 4 * length <= 3 * power else power

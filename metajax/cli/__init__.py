@@ -1,15 +1,17 @@
 """The `metajax` command. JAX is imported only once a command runs, which keeps `--help` quick."""
 
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from metajax import __version__
-from metajax.cli import metagen
+from metajax.cli import metagen, spe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(metagen.app, name="metagen")
+app.add_typer(spe.app, name="spe")
 
 
 def _show_version(asked: bool) -> None:
@@ -28,7 +30,15 @@ def _options(
 
 
 def main() -> None:
+    # Leave as on Ctrl-C, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="metajax")
-    except (ValueError, OSError) as error:
+    except ValueError as error:
         sys.exit(f"metajax: {error}")
+    except OSError as error:
+        sys.exit(
+            f"metajax: {error.filename}: {error.strerror}"
+            if error.filename
+            else f"metajax: {error}"
+        )

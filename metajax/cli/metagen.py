@@ -1,16 +1,15 @@
 """`metajax metagen`."""
 
 import math
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
+from metajax.cli import options, shell, terminal
+
 app = typer.Typer(no_args_is_help=True, help="Learn a detector's error rates without labels.")
 
-_TABLES = ("comparison", "by_scene", "by_noise", "example")
-_FIGURES = ("figure2", "figure3")
 _MEASURES = {
     "accuracy_online_first": ("Online, first scene", ".1%"),
     "accuracy_online_40": ("Online, scene 40", ".1%"),
@@ -33,27 +32,17 @@ _MEASURES = {
 
 @app.command()
 def study(
-    out: Annotated[Path, Option(help="The folder for tables, figures and summary.json.")],
+    out: options.Out,
     systems: Annotated[int, Option(help="How many visual systems to simulate.")] = 35_000,
     method: Annotated[str, Option(metavar="smc|paper|em", help="The inference method.")] = "smc",
     particles: Annotated[int | None, Option(help="Overrides the method's own number.")] = None,
     categories: Annotated[int, Option(help="How many kinds of object there are.")] = 5,
     scenes: Annotated[int, Option(help="How many scenes each system sees.")] = 75,
-    seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace results that other settings gave.")
-    ] = False,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Run the simulation study of Berke et al. (2020), and draw its figures."""
-    from metajax.cli.runtime import configure_jax
-
-    configure_jax()
-    from metajax import metagen, plots
-    from metajax.cli import terminal
-    from metajax.io.results import check_destination, write_results
-    from metajax.metagen.evaluation.study import study_settings
-
-    options: dict[str, Any] = {
+    arguments = {
         "systems": systems,
         "method": method,
         "particles": particles,
@@ -61,14 +50,15 @@ def study(
         "scenes": scenes,
         "seed": seed,
     }
-    names = [f"{name}.csv" for name in _TABLES] + [f"{name}.png" for name in _FIGURES]
-    check_destination(out, names, "metagen study", study_settings(**options), overwrite=overwrite)
-    with terminal.progress_bar("Visual systems", systems) as progress:
-        result = metagen.study(**options, progress=progress)
-    files = {f"{name}.csv": getattr(result, name) for name in _TABLES}
-    files |= {f"{name}.png": getattr(plots, name)(result) for name in _FIGURES}
-    write_results(out, result.summary, files, overwrite=overwrite)
-
+    progress = "Visual systems", systems
+    result = shell.run(
+        "metagen study",
+        arguments,
+        out,
+        overwrite,
+        figures=["figure2", "figure3"],
+        progress=progress,
+    )
     figures: Any = result.comparison.set_index("measure").dropna(axis="columns", how="all")
     rows = [
         [label, *("" if math.isnan(x) else format(x, form) for x in figures.loc[measure])]
@@ -76,4 +66,4 @@ def study(
         if measure in figures.index
     ]
     terminal.print_table([f"{systems:,} systems, method {method}", *figures.columns], rows)
-    print(f"Tables and figures are in {out}")
+    terminal.say_where(out)

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -12,9 +13,9 @@ from rich.text import Text
 
 
 @contextlib.contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with the number done. Shows nothing unless on a terminal."""
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    columns = (*Progress.get_default_columns(), *([MofNCompleteColumn()] if total else []))
     console, hidden = Console(stderr=True), not sys.stderr.isatty()
     with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
         task = bar.add_task(description, total=total)
@@ -25,7 +26,45 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """The first column names a row, and the others hold its figures."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, name in enumerate(header):
-        table.add_column(Text(name), justify="right" if index else "left")
+        table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
     Console().print(table)
+
+
+@contextlib.contextmanager
+def spinner(description: str) -> Iterator[None]:
+    with progress_bar(description, None):
+        yield
+
+
+def print_frame(frame: Any, form: str) -> None:
+    """A DataFrame, with its floats in this format."""
+
+    def cell(value: Any) -> str:
+        return (
+            str(value)
+            if not isinstance(value, float)
+            else ""
+            if value != value
+            else format(value, form)
+        )
+
+    print_table(
+        list(frame.columns), [list(map(cell, row)) for row in frame.itertuples(index=False)]
+    )
+
+
+def print_group(group: Any, summary: dict[str, Any]) -> None:
+    """A group's parameters, if there are any, and how their sampling went."""
+    if group is not None:
+        print_frame(group, ".4g")
+    if found := summary.get("diagnostics"):
+        print(
+            f"R-hat at most {found['r_hat']:.3f}, ESS at least {found['ess']:,.0f}, "
+            f"{found['divergences']} divergences"
+        )
+
+
+def say_where(out: str) -> None:
+    print(f"Results are in {out}")

@@ -5,18 +5,22 @@ import os
 import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
+from metajax.io.cells import escape
 
 SUMMARY = "summary.json"
 _DOTS_PER_INCH = 300
 
 
 def check_destination(
-    out: Path, names: Collection[str], command: str, settings: Mapping[str, Any], *, overwrite: bool
+    out: Path,
+    names: Collection[str],
+    command: str,
+    settings: Mapping[str, Any],
+    *,
+    overwrite: bool,
+    inputs: Collection[Path] = (),
 ) -> None:
     """Refuse, before any work, a folder that cannot be written or whose files would be lost."""
     nearest = _nearest_existing(out)
@@ -28,13 +32,18 @@ def check_destination(
     for name in present:
         if (out / name).is_dir():
             raise ValueError(f"cannot write {out / name}: it is a folder")
+        if (out / name).exists() and any(map((out / name).samefile, inputs)):
+            raise ValueError(
+                f"the results would replace the input {out / name}: choose another --out"
+            )
     if overwrite or not present:
         return
     earlier = _read_summary(out)
-    if earlier.get("command") != command:
-        cause = f"already holds {present[0]}, which `metajax {command}` did not write"
-    elif earlier["settings"] != settings:
-        differing = [name for name in settings if earlier["settings"].get(name) != settings[name]]
+    unknown = [name for name in present if name not in (SUMMARY, *earlier.get("files", ()))]
+    differing = [name for name, x in settings.items() if earlier.get("settings", {}).get(name) != x]
+    if earlier.get("command") != command or unknown:
+        cause = f"already holds {(unknown or present)[0]}, which `metajax {command}` did not write"
+    elif differing:
         cause = f"holds results for other settings ({', '.join(differing)})"
     else:
         return
@@ -44,15 +53,18 @@ def check_destination(
 def write_results(
     out: Path,
     summary: Mapping[str, Any],
-    files: Mapping[str, "pd.DataFrame | Figure"],
+    files: Mapping[str, Any],
     *,
     overwrite: bool,
+    inputs: Collection[Path] = (),
 ) -> None:
-    """Write tables (`*.csv`), figures (`*.png`) and the summary. Other files in `out` stay.
+    """Write tables (`*.csv`), figures (`*.png`), draws (`*.nc`) and the summary, in place of an
+    earlier run's. Other files in `out` stay, and `inputs` are never replaced.
 
     All is written aside first. A new folder then appears in one rename; in an existing one each
     file does, the summary last.
     """
+    summary = {**summary, "files": list(files)}
     with tempfile.TemporaryDirectory(prefix=".metajax-", dir=_nearest_existing(out)) as aside:
         staged = Path(aside, "results")
         staged.mkdir()
@@ -61,10 +73,16 @@ def write_results(
         (staged / SUMMARY).write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
 
         # Another run may have finished in this folder meanwhile.
-        check_destination(out, files, summary["command"], summary["settings"], overwrite=overwrite)
+        check_destination(
+            out, files, summary["command"], summary["settings"], overwrite=overwrite, inputs=inputs
+        )
         if out.exists():
+            stale = set(_read_summary(out).get("files", ())) - set(files)
             for name in (*files, SUMMARY):
                 (staged / name).replace(out / name)
+            for path in out.iterdir():
+                if path.name in stale and not any(map(path.samefile, inputs)):
+                    path.unlink()
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             staged.rename(out)
@@ -72,7 +90,13 @@ def write_results(
 
 def _write(path: Path, content: Any) -> None:
     if path.suffix == ".csv":
-        content.to_csv(path, index=False, float_format="%.9g")
+        text = content.select_dtypes(exclude=["number", "bool"])
+        safe = content.assign(
+            **{name: text[name].astype("category").map(escape, na_action="ignore") for name in text}
+        )
+        safe.rename(columns=escape).to_csv(path, index=False, float_format="%.12g")
+    elif path.suffix == ".nc":
+        content.to_netcdf(path, engine="h5netcdf")
     else:
         content.savefig(path, dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 1})
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from metajax.numerics.beta import Beta
+from metajax.numerics.layout import fold
 
 
 class Counts(NamedTuple):
@@ -54,6 +55,12 @@ class IndependentFrames:
             miss=Beta(presence * undetected, presence * detected),
         )
 
+    def mirror(self, statistics: Rates) -> Rates:
+        return Rates(Beta(*reversed(statistics.miss)), Beta(*reversed(statistics.false_alarm)))
+
+    def inverted(self, prior: Rates, belief: Rates) -> Array:
+        return (_sds_below_chance(prior) < -2) & (_sds_below_chance(belief) > 2)
+
     def log_likelihood(self, parameters: Rates, observation: Counts) -> tuple[Array, Array]:
         detected, undetected = observation.detected, observation.undetected
         false_alarm, miss = parameters
@@ -69,5 +76,18 @@ class IndependentFrames:
             belief.miss.log_predictive(undetected, detected),
         )
 
+    def needs_care(self, belief: Rates, observation: Counts) -> Array:
+        false_alarm, miss = belief
+        strength = jnp.minimum(false_alarm.alpha + false_alarm.beta, miss.alpha + miss.beta)
+        below_chance = false_alarm.alpha * miss.alpha > 1.2 * false_alarm.beta * miss.beta
+        return fold(jnp.logical_or, below_chance | (observation.frames[None] > 1.5 * strength))
+
     def observed(self, observation: Counts) -> Array:
         return observation.frames > 0
+
+
+def _sds_below_chance(belief: Rates) -> Array:
+    """A detector is at chance where its two error rates add up to 1."""
+    false_alarm, miss = belief
+    excess = false_alarm.mean() + miss.mean() - 1
+    return excess * jax.lax.rsqrt(false_alarm.variance() + miss.variance())

@@ -1,13 +1,13 @@
 """`infer`: the rates and the worlds, from all of a system's scenes."""
 
 import functools
-import numbers
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
+from metajax.checks import check_level
 from metajax.metagen import validation
 from metajax.metagen.counts import Counts
 from metajax.metagen.engines import ENGINES
@@ -67,8 +67,7 @@ def infer(
     """
     validation.check_model(model)
     particles = validation.check_method(method, particles)
-    if interval is not None and not (isinstance(interval, numbers.Real) and 0 < interval <= 0.99):
-        raise ValueError(f"interval must be a probability above 0 and up to 0.99, not {interval!r}")
+    interval = None if interval is None else check_level(interval)
     counts = validation.check_counts(detected, frames, ("scenes",))
     scenes, categories = counts.detected.shape
     validation.check_size(model, categories, scenes=scenes, particles=particles)
@@ -100,9 +99,7 @@ def _infer(
         bounds: Any = (None, None)
         mixed: Any = True
         if interval is not None:
-            found, mixed = posterior_intervals(
-                interval_seed, model, parameters, counts, categories, interval
-            )
+            found, mixed = posterior_intervals(interval_seed, model, counts, categories, interval)
             bounds = [jnp.swapaxes(x, 0, 1) for x in found.observation]
 
         undetected = counts.frames[:, None] - counts.detected

@@ -1,7 +1,8 @@
 """Posterior intervals on the parameters, by Gibbs sampling.
 
 A filter never revises the worlds that it drew early, so its own spread is too narrow. Chains that
-start at its estimate and redraw every world in each sweep have the posterior's full width.
+redraw every world in each sweep have the posterior's full width. Each starts at the estimate of a
+filter of its own, so that they disagree if the posterior has several modes.
 """
 
 import functools
@@ -13,17 +14,19 @@ from jax import lax
 from jaxtyping import Array, Bool
 
 from metajax.metagen import parts, scenes, worlds
+from metajax.metagen.engines import ENGINES
 from metajax.metagen.parts import Model, Parts
 from metajax.numerics import random
 from metajax.numerics.layout import keep_where
 
 _CHAINS, _DRAWS, _WARM_UP = 16, 48, 8
+_PARTICLES = 4
 _MOST_THINNING = 64
 _LARGEST_R_HAT = 1.05
 
 
 def posterior_intervals(
-    seed: random.Seed, model: Model, start: Parts, observations: Any, categories: int, level: float
+    seed: random.Seed, model: Model, observations: Any, categories: int, level: float
 ) -> tuple[Parts, Bool[Array, " system"]]:
     """Equal-tailed bounds `[2, ..., system]`, and whether the chains mixed; NaN where they did not.
 
@@ -51,7 +54,11 @@ def posterior_intervals(
         _, thinning, _, mixed = carry
         return ~jnp.all(mixed) & (thinning <= _MOST_THINNING)
 
-    starts = jax.tree.map(lambda x: jnp.broadcast_to(x, (_CHAINS, *x.shape)), start)
+    def start(seed: random.Seed) -> Parts:
+        return ENGINES["smc"].run(seed, model, observations, categories, _PARTICLES)[0]
+
+    seed, start_seed = random.split(seed)
+    starts = jax.vmap(start)(random.split(start_seed, _CHAINS))
     unknown = jax.tree.map(lambda x: jnp.full_like(x[:2], jnp.nan), scenes.from_lane(starts))
     chains = (random.split(seed, _CHAINS), starts)
     carry = (chains, jnp.int32(1), unknown, jnp.zeros(systems, bool))

@@ -39,6 +39,8 @@ def paper_model(
     fewest, most = _pair("frames", frames)
     fewest = check_count("the least number of frames", fewest, most=MOST_FRAMES)
     most = check_count("the most frames", most, least=fewest, most=MOST_FRAMES)
+    if allow_empty not in (True, False):
+        raise ValueError(f"allow_empty must be True or False, not {allow_empty!r}")
     world = PoissonSize(
         _number("mean_objects", mean_objects, 0.01, 1000, most_axes=0),
         bool(allow_empty),
@@ -72,7 +74,8 @@ def _pair(name: str, value: Any) -> Any:
 
 def _number(name: str, value: Any, least: float, most: float, most_axes: int) -> Any:
     """A prior's parameter. A traced one cannot be refused, so out of range it becomes NaN."""
-    if isinstance(value, jax.core.Tracer):
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+        value = jax.numpy.asarray(value)
         return jax.numpy.where((value >= least) & (value <= most), value, np.nan)
     array = np.asarray(value)
     numeric = array.dtype.kind in "iuf" and array.ndim <= most_axes

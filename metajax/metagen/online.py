@@ -64,6 +64,8 @@ def step(
 ) -> tuple[State, Estimate]:
     """Learn from one more scene."""
     validation.check_model(model)
+    if not isinstance(state, State):
+        raise ValueError(f"state must come from `init` or `step`, not be a {type(state).__name__}")
     counts = validation.check_counts(detected, frames, ())
     if len(counts.detected) != state.categories:
         raise ValueError(

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float
 
 from metajax.metagen import worlds
 from metajax.numerics import random
-from metajax.numerics.layout import add_up, keep_where, stage
+from metajax.numerics.layout import add_up, keep_where, seldom, stage
 
 PerCategory = Float[Array, "category lane system"]
 
@@ -29,6 +29,9 @@ class WorldPrior(Protocol):
 
     def statistics(self, presence: PerCategory) -> Any:
         """What a scene adds to the belief."""
+
+    def mirror(self, statistics: Any) -> Any:
+        """The same scenes' statistics, had each category's presence been the opposite."""
 
     def sizes(self, categories: int) -> int:
         """How many sizes of world are computed, the empty one included."""
@@ -46,11 +49,20 @@ class ObservationModel(Protocol):
     def statistics(self, observation: Any, presence: PerCategory) -> Any:
         """What a scene adds to the belief."""
 
+    def mirror(self, statistics: Any) -> Any:
+        """The same scenes' statistics, had each category's presence been the opposite."""
+
+    def inverted(self, prior: Any, belief: Any) -> Bool[Array, "category lane system"]:
+        """Where the belief is sure that detection speaks for absence, which the prior rules out."""
+
     def log_likelihood(self, parameters: Any, observation: Any) -> tuple[PerCategory, PerCategory]:
         """Of each category's part of the observation, if it is absent and if it is present."""
 
     def log_predictive(self, belief: Any, observation: Any) -> tuple[PerCategory, PerCategory]:
         """The same, averaged over the belief."""
+
+    def needs_care(self, belief: Any, observation: Any) -> Bool[Array, "lane system"]:
+        """Where the scene outweighs the belief about some parameter, or that may be inverted."""
 
     def observed(self, observation: Any) -> Bool[Array, "lane system"]:
         """False for padding."""
@@ -88,6 +100,22 @@ class Model:
     def learn(self, belief: Parts, observation: Any, presence: PerCategory) -> Parts:
         """The belief after a scene whose world is known, or known in expectation."""
         return jax.tree.map(jnp.add, belief, self.statistics(observation, presence))
+
+    def right_way_up(self, belief: Parts, categories: int) -> Parts:
+        """Swap present and absent in the past scenes of any category that is inverted.
+
+        The likelihood cannot tell the two apart. One very informative scene, taken the wrong way,
+        makes every later one follow it, and no single scene's redraw could undo that.
+        """
+        prior = self.prior(categories, (1, 1))
+
+        def mirrored() -> Parts:
+            world, observation = jax.tree.map(jnp.subtract, belief, prior)
+            statistics = Parts(self.world.mirror(world), self.observation.mirror(observation))
+            return jax.tree.map(jnp.add, prior, statistics)
+
+        inverted = self.observation.inverted(prior.observation, belief.observation)
+        return seldom(inverted, mirrored, belief)
 
     def weigh(self, parameters: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
         """Each world's joint log probability with the observation: weights plus an offset."""

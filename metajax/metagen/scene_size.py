@@ -29,6 +29,9 @@ class PoissonSize:
     def statistics(self, presence: Array) -> tuple[()]:
         return ()
 
+    def mirror(self, statistics: tuple[()]) -> tuple[()]:
+        return ()
+
     def weights(self, parameters: tuple[()], categories: int) -> worlds.Weights:
         log_subsets = [math.log(math.comb(categories, s)) for s in range(self.sizes(categories))]
         size = self.log_size_probabilities(categories) - jnp.asarray(log_subsets, float)

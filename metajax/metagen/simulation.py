@@ -34,6 +34,7 @@ def simulate(
     scenes = check_count("scenes", scenes)
     categories = check_count("categories", categories, most=validation.MOST_CATEGORIES)
     validation.check_size(model, categories, scenes=scenes)
+    validation.check_room_in_prior(model, categories)
     return _simulate(key, model, scenes, categories)
 
 

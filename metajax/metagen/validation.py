@@ -67,8 +67,23 @@ def check_size(model: Model, categories: int, *, scenes: int = 1, particles: int
             raise ValueError(f"{name} is {given}, over the limit of {MOST_CELLS:,}: reduce one")
 
 
+def check_room_in_prior(model: Any, categories: int) -> None:
+    """A simulation must not quietly lose the scenes that are too large for the cap."""
+    capped = model.world.sizes(categories) <= categories
+    if capped and not isinstance(model.world.mean, jax.core.Tracer):
+        with jax.ensure_compile_time_eval():
+            if model.world.log_size_probabilities(categories)[-1] > math.log(1e-6):
+                raise_if_known(Status.SIZE_CAP_REACHED)
+
+
 def check_counts(detected: Any, frames: Any, axes: tuple[str, ...]) -> Counts:
     """Counts with the leading `axes`. Values that are known now are checked now."""
+    if (
+        hasattr(detected, "loc")
+        and hasattr(frames, "loc")
+        and not detected.index.equals(frames.index)
+    ):
+        raise ValueError("detected and frames must have the same index, in the same order")
     detected, frames = _as_array("detected", detected), _as_array("frames", frames)
     names = ", ".join((*axes, "categories"))
     if detected.ndim != len(axes) + 1 or 0 in detected.shape:
@@ -113,10 +128,15 @@ def raise_if_known(status: ArrayLike) -> None:
 
 def _as_array(name: str, value: Any) -> Any:
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
-    array = jnp.asarray(value) if traced else np.asarray(value)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers, not values of type {array.dtype}")
-    return array
+    if traced:
+        return jnp.asarray(value)
+    array = np.ma.asarray(value)
+    try:
+        if array.dtype.kind in "biufO":
+            return np.ma.filled(array.astype(float), np.nan)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} must hold numbers and no gaps, not values of type {array.dtype}")
 
 
 def _whole(counts: Any, most: Any) -> Any:
@@ -129,6 +149,6 @@ def _refuse(name: str, counts: np.ndarray, most: Any, limit: str) -> None:
     if len(wrong):
         place = tuple(int(index) for index in wrong[0])
         raise ValueError(
-            f"{name}{list(place) or ''} is {counts[place]}: expected a whole number from 0 to "
+            f"{name}{list(place) or ''} is {counts[place]:.15g}: expected a whole number from 0 to "
             f"{np.broadcast_to(most, counts.shape)[place]:.0f}, {limit}"
         )

@@ -112,11 +112,6 @@ def marginals(chain: Chain) -> tuple[Float[Array, "category lane system"], Array
     return jnp.asarray(presence), full
 
 
-def presence(chain: Chain) -> Float[Array, "category lane system"]:
-    """Each category's probability of being present."""
-    return marginals(chain)[0]
-
-
 def _backward(back: Callable[..., Any], table: Array, values: Array) -> Any:
     """Run `back(table, value) -> (table, outputs)` from the last category to the first."""
     if len(values) > _MOST_UNROLLED_CATEGORIES:

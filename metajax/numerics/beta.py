@@ -19,6 +19,10 @@ class Beta(NamedTuple):
         rate = self.alpha / (self.alpha + self.beta)
         return jnp.minimum(rate, 1 - jnp.finfo(rate.dtype).epsneg)
 
+    def variance(self) -> Float[Array, "*shape"]:
+        total = self.alpha + self.beta
+        return self.alpha * self.beta / (total * total * (total + 1))
+
     def draw(self, seed: random.Seed) -> Float[Array, "*shape"]:
         return random.beta(seed, self.alpha, self.beta)
 

@@ -1,4 +1,4 @@
-"""The two tricks that keep XLA's CPU code vectorised. Neither changes a result."""
+"""The tricks that keep XLA's CPU code fast. None changes a result."""
 
 import functools
 from collections.abc import Callable
@@ -93,3 +93,8 @@ def keep_where(condition: jax.Array, new: Any, old: Any) -> Any:
         return x if x is y else jnp.where(jnp.broadcast_to(condition, x.shape), x, y)
 
     return jax.tree.map(choose, new, old)
+
+
+def seldom(condition: jax.Array, new: Callable[[], Any], old: Any) -> Any:
+    """`keep_where(condition, new(), old)`, without the cost of `new` where nothing meets it."""
+    return lax.cond(condition.any(), lambda: keep_where(condition, new(), old), lambda: old)

@@ -53,8 +53,8 @@ def _per_seed(seed: Seed, array: Array) -> tuple[int, ...]:
 
 def seed_from(key: PRNGKeyArray) -> UInt32[Array, "2"]:
     """One system's seed, from a JAX key of any kind."""
-    typed = jnp.issubdtype(jnp.result_type(key), jax.dtypes.prng_key)
-    if key.ndim != (0 if typed else 1):
+    typed = hasattr(key, "dtype") and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+    if getattr(key, "ndim", None) != (0 if typed else 1):
         raise ValueError("key must be one JAX key, such as jax.random.key(0); vmap over several")
     return jax.random.bits(key, (2,), jnp.uint32)
 

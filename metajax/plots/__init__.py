@@ -1,6 +1,17 @@
 """Results in, Matplotlib figures out. Nothing here touches pyplot or Matplotlib's settings."""
 
+from metajax.plots.estimates import comparison, parameters, recency, recovery
 from metajax.plots.example_system import figure3
+from metajax.plots.spe_behaviour import behaviour, choices
 from metajax.plots.study_curves import figure2
 
-__all__ = ["figure2", "figure3"]
+__all__ = [
+    "behaviour",
+    "choices",
+    "comparison",
+    "figure2",
+    "figure3",
+    "parameters",
+    "recency",
+    "recovery",
+]

@@ -13,8 +13,15 @@ TEXT_SIZE = 8
 
 def label_panel(axes: Axes, letter: str, title: str, x: str = "", y: str = "") -> None:
     # Giving the title a height saves Matplotlib from measuring every tick label to find one.
-    axes.set_title(f"{letter}  {title}", loc="left", y=1, size=TEXT_SIZE + 1, weight="bold")
-    axes.set_xlabel(x, size=TEXT_SIZE)
-    axes.set_ylabel(y, size=TEXT_SIZE)
+    axes.set_title(
+        literal(f"{letter}  {title}".strip()), loc="left", y=1, size=TEXT_SIZE + 1, weight="bold"
+    )
+    axes.set_xlabel(literal(x), size=TEXT_SIZE)
+    axes.set_ylabel(literal(y), size=TEXT_SIZE)
     axes.tick_params(labelsize=TEXT_SIZE - 1, length=2.5)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def literal(text: str) -> str:
+    """Keep Matplotlib from reading a user's text as mathematics."""
+    return text.replace("$", r"\$")

@@ -33,10 +33,20 @@ def compare_precisions(truth, method):
 @pytest.mark.parametrize("method", METHODS)
 def test_ten_thousand_frames(method):
     truth = simulate_many(metagen.paper_model(frames=(10_000, 10_000)), 64, scenes=30)
-    wrong, off = compare_precisions(truth, method)
-    if method == "smc":
-        assert wrong < 0.002
-        assert off < 0.003
+    compare_precisions(truth, method)
+
+
+@pytest.mark.parametrize("method", ["smc", "em"])
+@pytest.mark.parametrize(
+    "detector",
+    [{"frames": (10_000, 10_000)}, {"frames": (100, 100), "false_alarm": (1, 200), "miss": (5, 5)}],
+)
+def test_a_very_informative_first_scene_does_not_swap_present_and_absent(detector, method):
+    truth = simulate_many(metagen.paper_model(**detector), 1024)
+    wrong, off = errors(truth, method)[0].T
+    assert wrong.max() < 0.7
+    assert wrong.mean() < 0.002
+    assert off.mean() < 0.006
 
 
 @pytest.mark.parametrize("method", METHODS)

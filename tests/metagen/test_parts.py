@@ -29,6 +29,12 @@ class LearnedPrevalence:
     def statistics(self, presence):
         return Beta(presence, 1 - presence)
 
+    def mirror(self, statistics):
+        return Beta(*reversed(statistics))
+
+    def sizes(self, categories):
+        return categories + 1
+
     def weights(self, prevalence, categories):
         empty = jnp.log1p(-prevalence).sum(axis=0)
         return worlds.Weights(
@@ -46,6 +52,12 @@ class Sources(NamedTuple):
 
     def statistics(self, observation, presence):
         return [FRAME_MODEL.statistics(each, presence) for each in observation]
+
+    def mirror(self, statistics):
+        return list(map(FRAME_MODEL.mirror, statistics))
+
+    def inverted(self, prior, belief):
+        return FRAME_MODEL.inverted(prior[0], belief[0])
 
     def log_likelihood(self, parameters, observation):
         return map(sum, zip(*map(FRAME_MODEL.log_likelihood, parameters, observation), strict=True))

@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 from metajax import metagen
@@ -32,6 +33,8 @@ GOOD = {"key": KEY, "model": MODEL, "detected": [[1, 2], [0, 3]], "frames": [4, 
         ({"interval": 90}, "interval must be a probability"),
         ({"model": None}, "model must be"),
         ({"model": metagen.paper_model(miss=([1, 2, 3], 5))}, "for 3 categories, not for 2"),
+        ({"detected": np.ma.masked_equal(GOOD["detected"], 2)}, r"detected\[0, 1\] is nan"),
+        ({"key": None}, "key must be"),
         ({"key": 0}, "key must be"),
         ({"key": jax.random.split(KEY)}, "key must be"),
     ],
@@ -73,7 +76,20 @@ def test_a_traced_prior_is_checked_too():
     assert jax.vmap(status)(np.array([2.0, -1.0])).tolist() == [0, metagen.Status.INVALID_INPUT]
 
 
-@pytest.mark.parametrize("method", ["smc", "em"])
+def test_a_prior_that_presses_on_the_size_cap_is_not_simulated():
+    with pytest.raises(ValueError, match="larger size_cap"):
+        metagen.simulate(KEY, metagen.paper_model(mean_objects=150), categories=300)
+
+
+def test_tables_are_arrays_if_their_rows_agree():
+    detected, frames = pd.DataFrame(GOOD["detected"]).convert_dtypes(), pd.Series(GOOD["frames"])
+    expected = metagen.infer(**GOOD, method="em").miss
+    np.testing.assert_array_equal(metagen.infer(KEY, MODEL, detected, frames, "em").miss, expected)
+    with pytest.raises(ValueError, match="same index"):
+        metagen.infer(KEY, MODEL, detected, frames[::-1])
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_reaching_the_size_cap_is_an_error(method):
     model = metagen.paper_model(size_cap=3)
     assert metagen.infer(KEY, model, [[30, 0, 0, 0, 0]], [30], method).worlds.sum() == 1

@@ -15,7 +15,7 @@ from tests.support import SMALLEST_P
 def solve(log_ratio, size):
     weights = worlds.Weights(log_ratio[:, None, None], size[:, None, None])
     chain = worlds.posterior(weights)
-    results = chain.log_total, worlds.presence(chain), worlds.most_probable(weights)
+    results = chain.log_total, worlds.marginals(chain)[0], worlds.most_probable(weights)
     return [x[..., 0, 0] for x in results]
 
 

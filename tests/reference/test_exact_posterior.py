@@ -33,7 +33,7 @@ def test_filters_find_the_posterior_and_the_evidence(method):
         assert_mean(ratio * (estimate - expected), 0, bias=series / 10)
 
 
-def test_smc_is_exact_where_scenes_are_far_more_informative_than_the_prior():
+def test_smc_keeps_up_with_scenes_that_are_far_more_informative_than_the_prior():
     """Particles that held rates drawn from the prior would all but miss this posterior."""
     detected = np.array([[8000, 1500], [900, 7100], [8100, 6900]])
     frames = np.full(3, 10_000)

@@ -29,7 +29,8 @@ def _extend(
     weights, offset = model.weigh_under_belief(belief, observation)
     chain = worlds.posterior(weights)
     world = worlds.draw(chain, random.uniform(seed, weights.log_ratio.shape[:-1]))
-    return model.learn(belief, observation, world), offset + chain.log_total, (weights, chain)
+    belief = model.right_way_up(model.learn(belief, observation, world), len(world))
+    return belief, offset + chain.log_total, (weights, chain)
 
 
 def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.State, Report]:

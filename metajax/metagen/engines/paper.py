@@ -60,6 +60,12 @@ def _guess_worlds(
     return world, add_up(jnp.where(world, present, absent))
 
 
+def _vote(model: Model, world: Array, voters: Array) -> scenes.Judgement:
+    judgement, largest = vote(world, voters), model.world.sizes(len(world)) - 1
+    capped = judgement.world.sum(axis=0) >= largest if largest < len(world) else None
+    return judgement._replace(capped=capped)
+
+
 def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.State, Report]:
     count = len(state.log_weights)
 
@@ -74,7 +80,7 @@ def _advance(model: Model, state: smc.State, observation: Any) -> tuple[smc.Stat
     state, info = smc.step(loop, state, observation, model.observation.observed(observation)[0])
     share = smc.tally(state.ancestors, count).astype(float) / count
     parameters = smc.average(state.particles.parameters(), share)
-    judgement = vote(info.proposal, state.ancestors)
+    judgement = _vote(model, info.proposal, state.ancestors)
     return state, Report(parameters, judgement, info.log_predictive[None])
 
 
@@ -88,7 +94,7 @@ def _look_back(
         return nothing, log_likelihood, world
 
     def summarise(state: smc.State, info: smc.Info) -> Any:
-        return vote(info.proposal, state.ancestors)
+        return _vote(model, info.proposal, state.ancestors)
 
     observed = scenes.observed(model, observations)
     loop, start = smc.Filter(extend, smc.multinomial), smc.init(seed, None, count)

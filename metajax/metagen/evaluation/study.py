@@ -64,16 +64,18 @@ def study(
     """
     from metajax.metagen.evaluation import tables  # `infer` alone should not pay for pandas
 
-    settings = study_settings(
-        systems=systems,
-        method=method,
-        particles=particles,
-        categories=categories,
-        scenes=scenes,
-        seed=seed,
-        model=model,
-    )
     model = _or_the_papers(model)
+    validation.check_model(model)
+    settings: dict[str, Any] = {
+        "systems": check_count("systems", systems, most=MOST_IDS),
+        "method": method,
+        "particles": validation.check_method(method, particles),
+        "categories": check_count("categories", categories, most=validation.MOST_CATEGORIES),
+        "scenes": check_count("scenes", scenes),
+        "seed": check_seed(seed),
+        "model": describe(model),
+    }
+    validation.check_size(model, categories, scenes=scenes, particles=settings["particles"])
     scorer = Scorer(**{field.name: settings[field.name] for field in dataclasses.fields(Scorer)})
     working = scorer.particles * categories
     chunk = batch.chunk_size(working, stored=max(working, scenes * categories))
@@ -110,32 +112,6 @@ def study(
     return Study(summary, comparison, by_scene, by_noise, tables.example(score.example.value))
 
 
-def study_settings(
-    *,
-    systems: int,
-    method: str,
-    particles: int | None,
-    categories: int,
-    scenes: int,
-    seed: int,
-    model: Model | None = None,
-) -> dict[str, Any]:
-    """All that decides a study's result, checked and with its defaults filled in."""
-    model = _or_the_papers(model)
-    validation.check_model(model)
-    settings: dict[str, Any] = {
-        "systems": check_count("systems", systems, most=MOST_IDS),
-        "method": method,
-        "particles": validation.check_method(method, particles),
-        "categories": check_count("categories", categories, most=validation.MOST_CATEGORIES),
-        "scenes": check_count("scenes", scenes),
-        "seed": check_seed(seed),
-        "model": describe(model),
-    }
-    validation.check_size(model, categories, scenes=scenes, particles=settings["particles"])
-    return settings
-
-
 def _or_the_papers(model: Model | None) -> Any:
     return paper_model(size_cap=_SIZE_CAP) if model is None else model
 
@@ -152,7 +128,4 @@ def _chance(model: Any, categories: int) -> float:
 def _prior_mse(model: Any) -> dict[str, float]:
     """The MSE of the prior mean, which is the prior's variance."""
     priors = {"false_alarm": model.observation.false_alarm, "miss": model.observation.miss}
-    return {
-        name: float(np.mean(a * b / ((a + b) ** 2 * (a + b + 1))))
-        for name, (a, b) in priors.items()
-    }
+    return {name: float(np.mean(prior.variance())) for name, prior in priors.items()}

@@ -1,0 +1,127 @@
+"""Beta-SPE beside Numba and SciPy, on simulated subjects in the paper's design."""
+
+import tempfile
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks import numba_spe, scipy_spe
+from benchmarks.measure import command, fastest, timed
+from metajax import spe
+from metajax.spe import estimation
+from metajax.spe.prediction import predict_experiment
+
+MODEL = spe.model()
+
+
+def run(quick):
+    sizes = (2, 100, 2, 10) if quick else (28, 5000, 200, 1000)
+    subjects, values, simulations, iterations = sizes
+    trials = spe.simulate(n_subjects=subjects, seed=1).trials
+    data, counts = spe.load(trials), _sufficient_statistics(trials)
+    candidates = np.random.default_rng(0).uniform(0.0001, 0.028, values)
+    k_ch = data.experiment.subjects["k_ch"].to_numpy()
+
+    def literal_numba():
+        rng, results = np.random.Generator(np.random.SFC64(0)), []
+        for own, (levels, level, feedback, lengths, correct, choice) in zip(
+            k_ch, counts, strict=True
+        ):
+            k_conf = numba_spe.best_k_conf(
+                candidates, own, levels, level, feedback, lengths, correct, choice
+            )
+            design = levels[level], feedback, lengths
+            results.append(numba_spe.simulate(rng, own, k_conf, *design, simulations, iterations))
+        return np.mean(results, axis=-1)
+
+    @jax.jit
+    def literal(blocks):
+        def one(subject):
+            key, blocks = subject
+            height = jax.lax.map(
+                lambda k_conf: spe.log_likelihood(MODEL, {"k_conf": k_conf}, blocks),
+                jnp.asarray(candidates),
+                batch_size=50,
+            )
+            best = {"k_conf": jnp.asarray(candidates)[height.argmax()]}
+
+            def simulation(key):
+                beliefs = spe.sample_beliefs(key, MODEL, best, blocks, runs=iterations)
+                return jax.tree.map(lambda x: x.mean(axis=-1), beliefs)
+
+            alpha, beta = jax.lax.map(simulation, jax.random.split(key, simulations))
+            first, second = (spe.Belief(alpha[:, task], beta[:, task]) for task in range(2))
+            return spe.p_task1(first, second).mean(axis=0)[:30]
+
+        return jax.lax.map(one, (jax.random.split(jax.random.key(0), subjects), blocks))
+
+    def fit_scipy():
+        return np.array(
+            [scipy_spe.fit(own, *each)[2] for own, each in zip(k_ch, counts, strict=True)]
+        )
+
+    def fit_arrays():
+        values = estimation.separately(MODEL, data, 0.95).values
+        return predict_experiment(MODEL, data.experiment, data.groups, values)["p_task1"].to_numpy()
+
+    jobs = {
+        "literal procedure, Numba": literal_numba,
+        "literal procedure": lambda: literal(data.groups[0].blocks),
+        "fit and predictions, SciPy": fit_scipy,
+        "fit and predictions": fit_arrays,
+        "spe.fit, from a table to tables": lambda: spe.fit(trials).blocks["p_task1"].to_numpy(),
+    }
+    first = {name: timed(job)[0] for name, job in jobs.items()}
+    results, rows = fastest(jobs, 1 if quick else 3), []
+    for name, (cost, p_task1) in results.items():
+        peer = "literal procedure, Numba" if "literal" in name else "fit and predictions, SciPy"
+        rows.append(
+            {
+                "name": name,
+                "compile_s": max(first[name].wall - cost.wall, 0),
+                "cpu_s": cost.cpu,
+                "wall_s": cost.wall,
+                "x_peer": results[peer][0].cpu / cost.cpu,
+                "p_task1_differs_by": float(
+                    abs(np.ravel(p_task1) - results[peer][1].ravel()).max()
+                ),
+            }
+        )
+    return rows + _command_line([subjects] if quick else [28, 1000, 10_000])
+
+
+def _sufficient_statistics(trials):
+    levels, counts = np.array([24.0, 60.0]), []
+    for _, own in trials.groupby("subject", observed=True):
+        each = own.groupby(["block", "task"])
+        columns = (
+            each["dot_difference"].first() == 60,
+            each["feedback"].first(),
+            each.size(),
+            each["correct"].sum(),
+        )
+        choice = own.groupby("block")["chosen_task"].first().to_numpy(int)
+        counts.append((levels, *(x.to_numpy(int).reshape(-1, 2) for x in columns), choice))
+    return counts
+
+
+def _command_line(sizes):
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        trials, cache = Path(folder, "trials.csv"), Path(folder, "cache")
+        for subjects in sizes:
+            spe.simulate(n_subjects=subjects, seed=1).trials.to_csv(trials, index=False)
+            fit = ("spe", "fit", trials, "--out", Path(folder, "out"))
+            (cold, _), (cost, peak) = command(*fit, cache=cache), command(*fit, cache=cache)
+            rows.append(
+                {
+                    "name": f"fit command, {subjects:,} subjects, second run",
+                    "compile_s": max(cold.wall - cost.wall, 0),
+                    "cpu_s": cost.cpu,
+                    "wall_s": cost.wall,
+                    "peak_gib": peak,
+                }
+            )
+    return rows

@@ -1,0 +1,61 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Out = Annotated[str, Option(metavar="DIR", help="The folder for tables, figures and summary.json.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace results that other settings gave.")]
+Columns = Annotated[
+    list[str] | None, Option("--column", metavar="ROLE=NAME", help="Your own name for a column.")
+]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Keep only these rows. Repeat it for more values."),
+]
+Interval = Annotated[float, Option(help="The probability that intervals hold.")]
+Draws = Annotated[int, Option(help="Of each of a hierarchical fit's four chains.")]
+Covariates = Annotated[
+    list[str] | None,
+    Option("--covariate", metavar="COLUMN", help="A trait in --subjects to regress on."),
+]
+Netcdf = Annotated[bool, Option("--arviz", help="Also write the draws for ArviZ, as posterior.nc.")]
+
+
+def pairs(option: str, items: list[str] | None) -> dict[str, list[str]]:
+    """NAME=VALUE items, with all the values of each name."""
+    found: dict[str, list[str]] = {}
+    for item in items or []:
+        name, equals, value = item.partition("=")
+        if not (equals and name.strip()):
+            raise ValueError(f"{option} takes NAME=VALUE, not {item!r}")
+        found.setdefault(name.strip(), []).append(value.strip())
+    return found
+
+
+def single_pairs(option: str, items: list[str] | None) -> dict[str, str]:
+    found = pairs(option, items)
+    for name, values in found.items():
+        if len(set(values)) > 1:
+            raise ValueError(f"{option} gives {name} more than one value")
+    return {name: values[0] for name, values in found.items()}
+
+
+def number_pairs(option: str, items: list[str] | None) -> dict[str, float]:
+    found = single_pairs(option, items)
+    try:
+        return {name: float(value) for name, value in found.items()}
+    except ValueError:
+        raise ValueError(f"{option} takes NAME=NUMBER, not {items}") from None
+
+
+def reading(columns: list[str] | None, where: list[str] | None) -> dict[str, object]:
+    return {"columns": single_pairs("--column", columns), "where": pairs("--where", where)}
+
+
+def folder(out: str) -> Path:
+    if not out:  # as from an unset shell variable
+        raise ValueError("--out is empty: name a folder, or . for this one")
+    return Path(out)

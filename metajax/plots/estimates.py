@@ -1,0 +1,116 @@
+"""Fitted parameters, their recovery, and comparisons of models."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from metajax.plots import style
+
+if TYPE_CHECKING:
+    from metajax.spe import Comparison, Recency
+
+_MOST_SUBJECTS_DRAWN = 300
+_MOST_POINTS_DRAWN = 3000
+
+
+def parameters(fit: Any) -> Figure | None:
+    """Each subject's estimate and interval, in rising order. Many subjects are evenly thinned."""
+    table = fit.subjects
+    names = [name for name in table if f"{name}_low" in table and table[name].notna().any()]
+    if not names:
+        return None
+    figure, panels = _panels(len(names))
+    for axes, name in zip(panels, names, strict=True):
+        rows = table.dropna(subset=name).sort_values(name).reset_index(drop=True)
+        rows = rows.iloc[:: math.ceil(len(rows) / _MOST_SUBJECTS_DRAWN)]
+        axes.vlines(
+            rows.index + 1, rows[f"{name}_low"], rows[f"{name}_high"], color=style.SKY, linewidth=1
+        )
+        axes.plot(rows.index + 1, rows[name], "o", color=style.BLUE, markersize=2.5)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        label = f"Estimate, {100 * fit.summary['settings']['interval']:g}% interval"
+        style.label_panel(axes, "", name, "Subjects, in order", label)
+    return figure
+
+
+def recovery(result: Any) -> Figure | None:
+    """Fitted against true values, for each case that was simulated."""
+    keys = [name for name in result.estimates if name in result.recovery]
+    cases = list(result.estimates.groupby(keys, sort=False))
+    if not cases:
+        return None
+    figure, panels = _panels(len(cases))
+    for axes, (_, rows), score in zip(
+        panels, cases, result.recovery.to_dict("records"), strict=True
+    ):
+        rows = rows.head(_MOST_POINTS_DRAWN)
+        axes.plot(
+            rows["true"], rows["estimate"], "o", color=style.BLUE, markersize=2, alpha=0.5, mew=0
+        )
+        axes.axline((rows["true"].mean(),) * 2, slope=1, color=style.GREY, linewidth=0.8)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        style.label_panel(axes, "", "", f"True {score['parameter']}", "Fitted")
+        case = [
+            f"{score[key]} {key}" if key in ("blocks", "trials") else score[key]
+            for key in keys
+            if key != "parameter"
+        ]
+        fit = f"r = {score['correlation']:.2f}, " if np.isfinite(score["correlation"]) else ""
+        title = f"{', '.join(case)}\n{fit}RMSE {score['rmse']:.2g}"
+        axes.set_title(style.literal(title), y=1, size=style.TEXT_SIZE - 1)
+    return figure
+
+
+def comparison(result: "Comparison") -> Figure:
+    """Each model's gain in held-out log-likelihood, with its standard error."""
+    table = result.models.iloc[::-1]
+    figure = Figure(figsize=(style.PAGE_WIDTH, 1.1 + 0.3 * len(table)), layout="constrained")
+    axes = figure.subplots()
+    axes.barh(
+        list(map(style.literal, table["model"])),
+        table["gain"],
+        xerr=table["gain_se"].fillna(0),
+        color=style.SKY,
+        height=0.6,
+    )
+    axes.axvline(0, color=style.BLACK, linewidth=0.8)
+    label = f"Gain in held-out log-likelihood over {result.summary['baseline']} (± s.e.)"
+    style.label_panel(axes, "", "Model comparison", label)
+    return figure
+
+
+def recency(result: "Recency") -> Figure:
+    """Supplementary Fig. 1 of Rouault et al. (2019)."""
+    quarters = result.coefficients.iloc[1:]
+    figure, (axes,) = _panels(1)
+    axes.bar(
+        ["1", "2", "3", "4"],
+        quarters["coefficient"],
+        yerr=quarters["se"],
+        color=style.SKY,
+        width=0.6,
+    )
+    for place, (_, row) in enumerate(quarters.iterrows()):
+        top = max(row["coefficient"] + row["se"], 0)
+        axes.text(
+            place, top, f"p = {row['p']:.2g}", ha="center", va="bottom", size=style.TEXT_SIZE - 1
+        )
+    axes.margins(y=0.15)
+    style.label_panel(
+        axes, "", "Accuracy's weight in the choice", "Quarter of the block", "Coefficient (± s.e.)"
+    )
+    return figure
+
+
+def _panels(count: int) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    width, height = min(style.PAGE_WIDTH, 3.6 * columns), 2.6 * rows
+    figure = Figure(figsize=(width, height))
+    margins = {"left": 0.7 / width, "right": 0.98, "top": 1 - 0.4 / height, "bottom": 0.45 / height}
+    grid = figure.add_gridspec(rows, columns, **margins, hspace=0.5, wspace=0.45)
+    return figure, [figure.add_subplot(grid[divmod(index, columns)]) for index in range(count)]

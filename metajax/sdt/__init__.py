@@ -1,0 +1,19 @@
+"""Signal detection: an observer sees X ~ Normal(signal, 1), and is right if X > 0."""
+
+from metajax.sdt.observer import (
+    Percept,
+    expected_confidence,
+    k_ch_from_accuracy,
+    perceive,
+    percept_at,
+)
+from metajax.sdt.probit import probit_of_log
+
+__all__ = [
+    "Percept",
+    "expected_confidence",
+    "k_ch_from_accuracy",
+    "perceive",
+    "percept_at",
+    "probit_of_log",
+]

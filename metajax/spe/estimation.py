@@ -1,0 +1,67 @@
+"""The three ways to fit: each subject apart, all as one, and hierarchically."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from metajax.bayes.posterior import Posterior, summarise
+from metajax.spe import hierarchy, search
+from metajax.spe.dataset import Dataset
+from metajax.spe.estimates import Estimates
+from metajax.spe.k_conf_curve import fit_k_conf
+from metajax.spe.models import Model
+
+
+def separately(model: Model, data: Dataset, level: float) -> Estimates:
+    estimates = Estimates.fixed(model, len(data.given))
+    for group in data.observed(model):
+        if model.free == ("k_conf",):
+            found = fit_k_conf(model, group, level)
+        elif model.free:
+            climb = search.each_subject(model, group)
+            found = search.estimate(model, model.free, climb, len(group.subjects), level)
+        else:
+            continue
+        for whole, part in zip(estimates, found, strict=True):
+            whole[group.subjects] = part
+    return estimates
+
+
+def pooled(model: Model, data: Dataset, level: float) -> tuple[Estimates, pd.DataFrame]:
+    """The same estimates for every subject, and their table."""
+    climb = search.pooled(model, data.observed(model), np.full(len(data.experiment.blocks), -1))
+    shared = search.estimate(model, model.free, climb, 1, level)
+    columns = shared.columns(model, data.experiment.subjects["mean_level"].mean())
+    rows = [
+        (
+            name,
+            *(columns[name + end][0] for end in ("", "_low", "_high")),
+            shared.status(model, name)[0],
+        )
+        for name in model.free
+    ]
+    table = pd.DataFrame(rows, columns=["parameter", "estimate", "low", "high", "status"])
+    return Estimates(*(np.repeat(x, len(data.given), axis=0) for x in shared)), table
+
+
+def hierarchically(
+    model: Model, data: Dataset, level: float, covariates: Sequence[str], seed: int, draws: int
+) -> tuple[Estimates, Posterior]:
+    """Posterior means and intervals, and the draws."""
+    groups, estimates = data.observed(model), Estimates.fixed(model, len(data.given))
+    rows = np.concatenate([group.subjects for group in groups])
+    posterior = hierarchy.sample(
+        model, groups, data.given[list(covariates)].iloc[rows], seed, draws
+    )
+    for name, sampled in posterior.members.items():
+        index, found = model.names.index(name), summarise(sampled, level)
+        estimates.values[rows, index] = found["mean"]
+        estimates.bounds[rows, index] = np.column_stack([found["low"], found["high"]])
+    if "k_conf" in model.free:  # back to the user's units
+        unit = data.experiment.subjects["mean_level"].to_numpy()[rows]
+        group = {**posterior.group, "k_conf": posterior.group["k_conf"] / unit.mean()}
+        members = {**posterior.members, "k_conf": posterior.members["k_conf"] / unit}
+        posterior = dataclasses.replace(posterior, group=group, members=members)
+    return estimates, posterior

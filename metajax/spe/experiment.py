@@ -1,0 +1,131 @@
+"""A trial table, checked and put in order."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metajax.io.reader import Source, read_table
+from metajax.io.table import Table
+from metajax.spe import scales
+
+RATINGS = ("rating_task1", "rating_task2")
+MOST_TRIALS_IN_A_BLOCK = 100_000
+REQUIRED = ("subject", "block", "task", "feedback")
+OPTIONAL = ("trial", "dot_difference", "correct", "confidence", "chosen_task", *RATINGS)
+
+
+class Experiment(NamedTuple):
+    """Subjects and blocks are in natural order, and are referred to by their position."""
+
+    subjects: pd.DataFrame
+    """subject, trials, accuracy, mean_level, and whether any trial needs each sensitivity."""
+    blocks: pd.DataFrame
+    """subject (a position), block, chosen_task and the two ratings."""
+    trials: pd.DataFrame
+    """The answered ones, in order: block (a position), task, feedback, dot_difference, correct and
+    confidence."""
+    unanswered: int
+
+
+def read_experiment(
+    source: Source,
+    *,
+    columns: Mapping[str, str] | None = None,
+    where: Mapping[str, Any] | None = None,
+    confidence_scale: Any = None,
+    rating_scale: Any = None,
+) -> Experiment:
+    table = read_table(source, [REQUIRED], OPTIONAL, columns=columns, where=where)
+    subject, label = table.labels("subject"), table.labels("block")
+    pairs = subject.codes.astype(np.int64) * len(label.categories) + label.codes
+    block, pairs = pd.factorize(pairs, sort=True)
+    blocks = pd.DataFrame({"subject": pairs // len(label.categories)})
+    blocks["block"] = label.categories[pairs % len(label.categories)]
+    too_long = np.bincount(block) > MOST_TRIALS_IN_A_BLOCK
+    table.refuse("block", too_long[block], f"at most {MOST_TRIALS_IN_A_BLOCK:,} trials in a block")
+
+    trials = pd.DataFrame(
+        {
+            "block": block.astype(np.int32),
+            "task": table.one_of("task", (1, 2), required=True).astype(np.int8),
+            "feedback": table.one_of("feedback", (0, 1), required=True).astype(bool),
+            "correct": table.one_of("correct", (0, 1), required=False).astype(np.float32),
+            "confidence": scales.confidence(table, confidence_scale),
+        },
+        copy=False,
+    )
+    choices = table.one_of("chosen_task", (1, 2), required=False)
+    blocks["chosen_task"] = _one_for_each_block(table, "chosen_task", choices, block)
+    for role in RATINGS:
+        blocks[role] = _one_for_each_block(
+            table, role, scales.rating(table, role, rating_scale), block
+        )
+
+    answered = _answered(trials, subject.codes)
+    perceived = ~trials["feedback"] & trials["confidence"].isna()
+    trials["needs_k_conf"] = perceived
+    trials["needs_k_ch"] = perceived | (trials["feedback"] & trials["correct"].isna())
+    trials["dot_difference"] = _dot_differences(table, answered & trials["needs_k_ch"].to_numpy())
+    order = _order(table, block)
+    trials = trials.take(order[answered[order]]).reset_index(drop=True)
+    subjects = _subjects(trials, blocks, subject.categories)
+    return Experiment(subjects, blocks, trials, int((~answered).sum()))
+
+
+def _one_for_each_block(table: Table, role: str, values: np.ndarray, block: np.ndarray) -> Any:
+    """A value that is given on one of a block's rows, or repeated on several."""
+    first = pd.Series(values).groupby(block).first().to_numpy()
+    conflicting = ~np.isnan(values) & (values != first[block])
+    if conflicting.any():
+        earlier = np.argmax((block == block[conflicting.argmax()]) & ~np.isnan(values))
+        table.refuse(
+            role, conflicting, f"the value of row {table.rows[int(earlier)]}, in the same block"
+        )
+    return first
+
+
+def _answered(trials: pd.DataFrame, subject: np.ndarray) -> np.ndarray:
+    """A trial with nothing recorded had no response, if others of its kind have something."""
+    recorded = trials["correct"].notna() | (trials["confidence"].notna() & ~trials["feedback"])
+    kind = 2 * subject.astype(np.int64) + trials["feedback"].to_numpy()
+    return recorded.to_numpy() | (np.bincount(kind, weights=recorded) == 0)[kind]
+
+
+def _dot_differences(table: Table, needed: np.ndarray) -> np.ndarray:
+    if "dot_difference" not in table:
+        return np.ones(len(table))
+    values = table.numbers("dot_difference")
+    wrong = (values < 0) | (needed & np.isnan(values))
+    table.refuse("dot_difference", wrong, "the strength of the stimulus, 0 or more")
+    return values
+
+
+def _order(table: Table, block: np.ndarray) -> np.ndarray:
+    if "trial" not in table:
+        return np.argsort(block, kind="stable")
+    trial = table.numbers("trial")
+    table.refuse("trial", np.isnan(trial), "a number")
+    order = np.lexsort((trial, block))
+    repeats = (np.diff(block[order]) == 0) & (np.diff(trial[order]) == 0)
+    if repeats.any():
+        first, second = order[repeats.argmax() :][:2]
+        expected = f"each trial of a block once, and row {table.rows[first]} has this one"
+        table.refuse("trial", np.arange(len(table)) == second, expected)
+    return order
+
+
+def _subjects(trials: pd.DataFrame, blocks: pd.DataFrame, labels: "pd.Index[str]") -> pd.DataFrame:
+    owner: Any = pd.Categorical.from_codes(blocks["subject"].to_numpy()[trials["block"]], labels)
+    each = trials.groupby(owner, observed=False)
+    level = each["dot_difference"].mean()
+    subjects = {
+        "trials": each.size(),
+        "scored": each["correct"].count(),
+        "correct": each["correct"].sum().astype(float),
+        "mean_level": level.where(level > 0, 1.0),
+        "needs_k_ch": each["needs_k_ch"].sum() > 0,
+        "needs_k_conf": each["needs_k_conf"].sum() > 0,
+    }
+    return pd.DataFrame(subjects).reset_index(drop=True).assign(subject=labels)

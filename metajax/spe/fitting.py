@@ -1,0 +1,192 @@
+"""`fit` and `predict`: from a trial table to tables of subjects and blocks."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metajax.bayes.posterior import Posterior
+from metajax.checks import check_level, check_seed
+from metajax.io.reader import Source
+from metajax.provenance import provenance
+from metajax.spe import behaviour, estimation, models
+from metajax.spe.dataset import Dataset, load
+from metajax.spe.estimates import Estimates
+from metajax.spe.models import Model
+from metajax.spe.prediction import BELIEFS, predict_experiment
+
+
+class Fit(NamedTuple):
+    """What `metajax spe fit` and `predict` write."""
+
+    summary: dict[str, Any]
+    subjects: pd.DataFrame
+    blocks: pd.DataFrame
+    conditions: pd.DataFrame
+    pairings: pd.DataFrame
+    group: pd.DataFrame | None = None
+    """The group's parameters, from a pooled or a hierarchical fit."""
+    posterior: Posterior | None = None
+
+
+def predict(
+    trials: Source,
+    subjects: Source | None = None,
+    *,
+    model: str | Model = "paper",
+    values: Mapping[str, float] | None = None,
+    prior: tuple[float, float] | None = None,
+    seed: int = 0,
+    **reading: Any,
+) -> Fit:
+    """Each block's beliefs and choice probability, at parameters from `subjects` or `values`.
+
+    `reading` is as for `load`. Nothing is random: `seed` is only recorded.
+    """
+    settings = dict(locals())
+    model = models.model(model, prior=prior)
+    data = load(trials, subjects, model=model, values=values, **reading)
+    people, estimates = data.experiment.subjects, Estimates.fixed(model, len(data.given))
+    for name in model.free:
+        given = data.given[name].to_numpy(float)
+        needed = (
+            people["needs_k_conf"].to_numpy() if name == "k_conf" else np.ones(len(given), bool)
+        )
+        if needed.any() and np.isnan(given[needed]).all():
+            raise ValueError(
+                f"predictions need {name}: give it in --subjects or with --set {name}=VALUE,"
+                " or run `fit`"
+            )
+        index, scale = model.names.index(name), people["mean_level"] if name == "k_conf" else 1
+        estimates.values[:, index] = np.where(
+            np.isnan(given), estimates.values[:, index], given * scale
+        )
+        people[name] = given
+        people.loc[needed & np.isnan(given), "status"] = f"no_{name}"
+    return _tabulate("spe predict", settings, model, data, estimates, model.free)
+
+
+def fit(
+    trials: Source,
+    subjects: Source | None = None,
+    *,
+    model: str | Model = "paper",
+    hierarchical: bool = False,
+    pooled: bool = False,
+    covariates: Sequence[str] = (),
+    prior: tuple[float, float] | None = None,
+    interval: float = 0.95,
+    draws: int = 1000,
+    seed: int = 0,
+    **reading: Any,
+) -> Fit:
+    """Fit a model to each subject's task choices.
+
+    Args:
+        trials: a file or a DataFrame.
+        subjects: a table of `subject`, and `accuracy` or `k_ch`, and covariates.
+        model: a name such as "feedback+temperature", or a `Model`.
+        hierarchical: draw subjects' parameters from a group's distribution, by NUTS.
+        pooled: fit one set of parameters to all subjects.
+        covariates: columns of `subjects` on which a hierarchical fit regresses each parameter.
+        prior: alpha and beta at the start of a block, in place of (6, 3).
+        interval: the probability that intervals hold.
+        draws: of each of a hierarchical fit's four chains.
+        seed: for a hierarchical fit; the others are not random.
+        reading: `columns`, `where`, `confidence_scale` and `rating_scale`, as for `load`.
+    """
+    settings = dict(locals())
+    model, level = models.model(model, prior=prior), check_level(interval)
+    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
+    if hierarchical and pooled:
+        raise ValueError("a fit is either hierarchical or pooled, not both")
+    if covariates and not (hierarchical and subjects is not None):
+        raise ValueError("covariates need --hierarchical, and a --subjects table that holds them")
+    data = load(trials, subjects, model=model, covariates=covariates, **reading)
+    people = data.experiment.subjects
+    data.observed(model)  # an error if there is nothing to fit
+    reported, model = model.free, dataclasses.replace(model, free=data.free(model))
+    if (hierarchical or pooled) and not model.free:
+        raise ValueError(
+            "confidence was reported, so the paper's model has no parameter to fit here: choose "
+            "another --model, such as feedback+temperature"
+        )
+
+    group = posterior = None
+    if hierarchical:
+        estimates, posterior = estimation.hierarchically(
+            model, data, level, covariates, check_seed(seed), draws
+        )
+        group = posterior.group_table(level)
+    elif pooled:
+        estimates, group = estimation.pooled(model, data, level)
+    else:
+        estimates = estimation.separately(model, data, level)
+
+    people.loc[~data.responded(model) & people["usable"], "status"] = "no_choices"
+    names = _describe(people, model, estimates, reported)
+    result = _tabulate("spe fit", settings, model, data, estimates, names)
+    if posterior is not None:
+        result.summary["diagnostics"] = posterior.diagnostics
+    return result._replace(group=group, posterior=posterior)
+
+
+def _describe(
+    people: pd.DataFrame, model: Model, estimates: Estimates, names: Sequence[str]
+) -> Any:
+    """Put the estimates and their status in `people`, and return the new columns' names."""
+    columns = estimates.columns(model, people["mean_level"].to_numpy())
+    fitted, notes = (people["status"] == "ok").to_numpy(), []
+    for name in names:
+        matters = fitted & (people["needs_k_conf"].to_numpy() | (name != "k_conf"))
+        for column in (name, f"{name}_low", f"{name}_high"):
+            people[column] = np.where(matters, columns.get(column, np.nan), np.nan)
+        if name in model.free:
+            status, prefix = estimates.status(model, name), f"{name} " if len(names) > 1 else ""
+            notes.append(np.where(matters & (status != "ok"), prefix + status, ""))
+    joined = np.array(["; ".join(filter(None, each)) for each in zip(*notes, strict=True)] or "")
+    people["status"] = np.where(joined != "", joined, people["status"])
+    return [name + end for name in names for end in ("", "_low", "_high")]
+
+
+def _tabulate(
+    command: str,
+    settings: dict[str, Any],
+    model: Model,
+    data: Dataset,
+    estimates: Estimates,
+    names: Sequence[str],
+) -> Fit:
+    experiment = data.experiment
+    people, owner = experiment.subjects, experiment.blocks["subject"].to_numpy()
+    predicted = predict_experiment(model, experiment, data.groups, estimates.values)
+    # Where a parameter is unknown, its stand-in must not pass for a prediction.
+    depends = people["needs_k_conf"] | bool(set(model.free) - {"k_conf"})
+    unknown = people["status"].str.startswith("no_") & depends
+    predicted[unknown.to_numpy()[owner]] = np.nan
+    responded = data.responses(model) > 0
+    predicted["log_likelihood"] = predicted["log_likelihood"].where(responded)
+    people["log_likelihood"] = predicted["log_likelihood"].groupby(owner).sum(min_count=1)
+
+    blocks = predicted[["p_task1", *BELIEFS, "log_likelihood"]].assign(
+        chosen_task=experiment.blocks["chosen_task"].astype("Int8")
+    )
+    blocks.insert(0, "block", experiment.blocks["block"])
+    blocks.insert(0, "subject", people["subject"].to_numpy()[owner])
+    choices = int(blocks.loc[blocks["p_task1"].notna(), "chosen_task"].count())
+    summary = {
+        **provenance(command, settings),
+        "model": model.name,
+        "subjects": len(people),
+        "blocks": len(blocks),
+        "choices": choices,
+        "trials": len(experiment.trials),
+        "trials_without_response": experiment.unanswered,
+        "log_likelihood": float(people["log_likelihood"].sum()),
+        "chance_log_likelihood": -choices * float(np.log(2)),
+        "status": people["status"].value_counts().to_dict(),
+    }
+    subjects = people[["subject", "accuracy", "k_ch", *names, "log_likelihood", "status", "note"]]
+    return Fit(summary, subjects, blocks, *behaviour.summarise(experiment, predicted))

@@ -1,0 +1,86 @@
+"""A Beta belief about one's own accuracy on a task, and the rules that update it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float
+
+from metajax.numerics.beta import Beta
+
+Belief: TypeAlias = Beta
+Parameters: TypeAlias = Mapping[str, Any]
+Update: TypeAlias = Callable[[Parameters, Belief, Array, Array], Belief]
+"""(parameters, belief, evidence, feedback) -> what one trial adds to alpha and beta.
+
+`evidence` is 0 or 1 after feedback, and the trial's confidence otherwise.
+"""
+
+PRIOR = Beta(6.0, 3.0)  # type: ignore[arg-type]
+_MOST_UNROLLED_TRIALS = 16
+
+
+def counting(parameters: Parameters, belief: Belief, evidence: Array, feedback: Array) -> Belief:
+    """Rouault et al. (2019), eq. 6."""
+    return Beta(evidence, 1 - evidence)
+
+
+def asymmetric(parameters: Parameters, belief: Belief, evidence: Array, feedback: Array) -> Belief:
+    """Successes weigh 1 + asymmetry / 2, and failures 1 - asymmetry / 2 (Katyal et al. 2025)."""
+    half = (
+        jnp.where(feedback, parameters["feedback_asymmetry"], parameters["confidence_asymmetry"])
+        / 2
+    )
+    return Beta((1 + half) * evidence, (1 - half) * (1 - evidence))
+
+
+class Tally(NamedTuple):
+    """A belief and the rounding that it owes: a plain float32 sum drifts over 1,000s of trials."""
+
+    belief: Belief
+    rounding: Belief
+
+    @classmethod
+    def start(cls, prior: Belief, like: Array) -> "Tally":
+        belief = jax.tree.map(lambda x: jnp.full_like(like, x), prior)
+        return cls(belief, jax.tree.map(jnp.zeros_like, belief))
+
+    def add(self, change: Belief) -> "Tally":
+        owed = jax.tree.map(jnp.subtract, change, self.rounding)
+        belief = jax.tree.map(jnp.add, self.belief, owed)
+        return Tally(
+            belief, jax.tree.map(lambda new, old, x: (new - old) - x, belief, self.belief, owed)
+        )
+
+
+def trajectory(
+    evidence: Float[ArrayLike, "trial *task"],
+    feedback: ArrayLike = False,
+    *,
+    counted: ArrayLike = True,
+    prior: Belief = PRIOR,
+    update: Update = counting,
+    parameters: Parameters | None = None,
+) -> Belief:
+    """The belief after each trial, which is the first axis. Trials not `counted` change nothing."""
+    return learn(update, parameters or {}, prior, evidence, feedback, counted)[1]
+
+
+def learn(
+    update: Update, parameters: Parameters, prior: Belief, *trials: ArrayLike
+) -> tuple[Belief, Belief]:
+    """The last belief and all beliefs, for `trials` = (evidence, feedback, counted)."""
+    evidence, feedback, counted = jnp.broadcast_arrays(*map(jnp.asarray, trials))
+    evidence = jnp.where(counted, evidence, 0.0)
+
+    def step(tally: Tally, trial: tuple[Array, Array, Array]) -> tuple[Tally, Belief]:
+        evidence, feedback, counted = trial
+        change = update(parameters, tally.belief, evidence, feedback)
+        tally = tally.add(jax.tree.map(lambda x: jnp.where(counted, x, 0), change))
+        return tally, tally.belief
+
+    start, short = Tally.start(prior, evidence[0]), len(evidence) <= _MOST_UNROLLED_TRIALS
+    last, beliefs = lax.scan(step, start, (evidence, feedback, counted), unroll=short)
+    return last.belief, beliefs

@@ -1,0 +1,69 @@
+"""What is known of each subject beyond their trials: sensitivity, parameters and traits."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metajax.io.reader import Source, read_table
+from metajax.spe.models import Model, allowed_range, check_values
+
+
+def read_given(
+    source: Source | None,
+    labels: "pd.Series[str] | None",
+    model: Model,
+    values: Mapping[str, float] | None = None,
+    *,
+    covariates: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """A row for each of `labels` (or of the file), NaN where nothing is given. `values` win."""
+    names, values = ["accuracy", "k_ch", *model.free], dict(values or {})
+    check_values(model, values)
+    given = pd.DataFrame(np.nan, index=pd.Index([] if labels is None else labels), columns=names)
+    if source is not None:
+        renamed = {key: x for key, x in (columns or {}).items() if key.strip().lower() == "subject"}
+        table = read_table(source, [["subject", *covariates]], names, columns=renamed)
+        subject = pd.Index(table.labels("subject"), dtype=str)
+        table.refuse("subject", subject.duplicated(), "each subject once")
+        given = pd.DataFrame({name: table.numbers(name) for name in (*names, *covariates)}, subject)
+        for name in names:
+            low, high = allowed_range(model, name)
+            expected = (
+                "0 or more" if name.startswith("k_") else f"a number from {low:g} to {high:g}"
+            )
+            table.refuse(name, (given[name] < low) | (given[name] > high), expected)
+        if labels is not None:
+            if not subject.isin(labels).any():
+                raise ValueError(
+                    f"{table.name} has none of the trials' subjects: {subject[0]!r} there, "
+                    f"{labels.iloc[0]!r} here"
+                )
+            given = given.reindex(labels)
+    if "accuracy" in values:
+        given["k_ch"] = np.nan
+    return given.assign(**values)
+
+
+def with_sensitivity(subjects: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """Adds accuracy, k_ch and a note. A given k_ch comes first, then a given accuracy."""
+    given = given.reset_index(drop=True)
+    accuracy = given["accuracy"].fillna(subjects["correct"] / subjects["scored"])
+    trials = subjects["scored"].where(subjects["scored"] > 0, subjects["trials"]).clip(lower=1)
+    # A perfect score has no finite k_ch, and counts as half an error.
+    usable = accuracy.where(accuracy < 1, 1 - 0.5 / trials).clip(lower=0.5)
+    estimate = usable.map(NormalDist().inv_cdf, na_action="ignore") / subjects["mean_level"]
+    used = given["k_ch"].isna() & subjects["needs_k_ch"]
+    conditions: Any = [used & (accuracy == 1), used & (accuracy <= 0.5)]
+    note = np.select(conditions, ["perfect_accuracy", "accuracy_not_above_chance"], "")
+    subjects = subjects.assign(accuracy=accuracy, k_ch=given["k_ch"].fillna(estimate), note=note)
+    subjects["usable"] = subjects["k_ch"].notna() | ~subjects["needs_k_ch"]
+    if not subjects["usable"].any():
+        raise ValueError(
+            "the perceptual module needs each subject's accuracy: add a `correct` column to the "
+            "trials, or give --subjects a table with `accuracy` or `k_ch`"
+        )
+    return subjects
