@@ -1,13 +1,14 @@
 """Run the benchmarks, print their tables, and write them as JSON with the hardware and versions."""
 
 import argparse
-import importlib
 import json
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.measure import environment
+from benchmarks.measure import run_suite
 
 SUITES = ("metagen_peers", "metagen_scaling", "metagen_calibration", "spe_peers")
 
@@ -21,10 +22,13 @@ def main() -> None:
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {unknown.pop()!r}")
 
-    results = {"environment": environment(), "quick": options.quick}
+    results = {"quick": options.quick}
     options.out.parent.mkdir(parents=True, exist_ok=True)
     for suite in options.suites or SUITES:
-        results[suite] = rows = importlib.import_module(f"benchmarks.{suite}").run(options.quick)
+        # A process for each suite, since JAX fixes its devices when it starts.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            setting, rows = process.submit(run_suite, suite, options.quick).result()
+        results[suite] = {"environment": setting, "rows": rows}
         table = pd.DataFrame(rows).to_string(index=False, na_rep="", float_format="{:.4g}".format)
         print(f"\n{suite}\n{table}", flush=True)
         options.out.write_text(json.dumps(results, indent=2) + "\n")

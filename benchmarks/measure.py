@@ -73,3 +73,10 @@ def environment() -> dict[str, Any]:
         "python": platform.python_version(),
         "versions": {name: installed[name] for name in sorted(_PACKAGES & set(installed))},
     }
+
+
+def run_suite(name: str, quick: bool) -> Any:
+    suite = importlib.import_module(f"benchmarks.{name}")
+    if getattr(suite, "DEVICE_PER_CORE", False):
+        jax.config.update("jax_num_cpu_devices", os.cpu_count())
+    return environment(), suite.run(quick)

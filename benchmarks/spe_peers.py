@@ -9,15 +9,14 @@ import numpy as np
 
 from benchmarks import numba_spe, scipy_spe
 from benchmarks.measure import command, fastest, timed
-from metajax import spe
-from metajax.spe import estimation
-from metajax.spe.prediction import predict_experiment
+from metajax import batch, spe
 
+DEVICE_PER_CORE = True
 MODEL = spe.model()
 
 
 def run(quick):
-    sizes = (2, 100, 2, 10) if quick else (28, 5000, 200, 1000)
+    sizes = (2, 100, 8, 10) if quick else (28, 5000, 200, 1000)
     subjects, values, simulations, iterations = sizes
     trials = spe.simulate(n_subjects=subjects, seed=1).trials
     data, counts = spe.load(trials), _sufficient_statistics(trials)
@@ -36,41 +35,38 @@ def run(quick):
             results.append(numba_spe.simulate(rng, own, k_conf, *design, simulations, iterations))
         return np.mean(results, axis=-1)
 
-    @jax.jit
-    def literal(blocks):
-        def one(subject):
-            key, blocks = subject
-            height = jax.lax.map(
-                lambda k_conf: spe.log_likelihood(MODEL, {"k_conf": k_conf}, blocks),
-                jnp.asarray(candidates),
-                batch_size=50,
-            )
-            best = {"k_conf": jnp.asarray(candidates)[height.argmax()]}
+    def literal(subject):
+        key, blocks = subject
+        values = jnp.asarray(candidates)
+        height = jax.lax.map(
+            lambda x: spe.log_likelihood(MODEL, {"k_conf": x}, blocks), values, batch_size=40
+        )
+        best = {"k_conf": values[height.argmax()]}
 
-            def simulation(key):
-                beliefs = spe.sample_beliefs(key, MODEL, best, blocks, runs=iterations)
-                return jax.tree.map(lambda x: x.mean(axis=-1), beliefs)
+        def eight_simulations(key):
+            beliefs = spe.sample_beliefs(key, MODEL, best, blocks, runs=8 * iterations)
+            return jax.tree.map(lambda x: x.reshape(2, -1, 8, iterations).mean(axis=-1), beliefs)
 
-            alpha, beta = jax.lax.map(simulation, jax.random.split(key, simulations))
-            first, second = (spe.Belief(alpha[:, task], beta[:, task]) for task in range(2))
-            return spe.p_task1(first, second).mean(axis=0)[:30]
-
-        return jax.lax.map(one, (jax.random.split(jax.random.key(0), subjects), blocks))
+        alpha, beta = jax.lax.map(eight_simulations, jax.random.split(key, simulations // 8))
+        first, second = (spe.Belief(alpha[:, task], beta[:, task]) for task in range(2))
+        return spe.p_task1(first, second).mean(axis=(0, 2))[:30]
 
     def fit_scipy():
         return np.array(
             [scipy_spe.fit(own, *each)[2] for own, each in zip(k_ch, counts, strict=True)]
         )
 
-    def fit_arrays():
-        values = estimation.separately(MODEL, data, 0.95).values
-        return predict_experiment(MODEL, data.experiment, data.groups, values)["p_task1"].to_numpy()
+    def fit_one(blocks):
+        fit = spe.fit_k_conf(MODEL, blocks)
+        return spe.predict_blocks(MODEL, {"k_conf": fit.k_conf}, blocks).p_task1[:30], fit
 
+    fit_arrays = jax.jit(lambda blocks: jax.lax.map(fit_one, blocks))
+    keys, blocks = jax.random.split(jax.random.PRNGKey(0), subjects), data.groups[0].blocks
     jobs = {
         "literal procedure, Numba": literal_numba,
-        "literal procedure": lambda: literal(data.groups[0].blocks),
+        "literal procedure": lambda: batch.each(literal, (keys, blocks), chunk=1),
         "fit and predictions, SciPy": fit_scipy,
-        "fit and predictions": fit_arrays,
+        "fit and predictions": lambda: fit_arrays(blocks)[0],
         "spe.fit, from a table to tables": lambda: spe.fit(trials).blocks["p_task1"].to_numpy(),
     }
     first = {name: timed(job)[0] for name, job in jobs.items()}

@@ -150,8 +150,8 @@ def main():
             )
         )
         print(
-            f"  Beta(1, 1): log-likelihood {flat.summary['log_likelihood']:.2f}, r = {p.corr(p_flat):.3f},"
-            f" mean change in P {(p - p_flat).abs().mean():.3f}"
+            f"  Beta(1, 1): log-likelihood {flat.summary['log_likelihood']:.2f},"
+            f" r = {p.corr(p_flat):.3f}, mean change in P {(p - p_flat).abs().mean():.3f}"
         )
         if subjects is not None:
             example = (
@@ -169,7 +169,8 @@ def main():
                 ours = refit.subjects["k_conf"]
                 print(
                     f"  {name}: log-likelihood {refit.summary['log_likelihood']:.2f}, r with the "
-                    f"authors' {ours.corr(authors['k_conf']):.3f}, Fig. 4e {k_conf_and_choice(ours, design)[1]:.3f}"
+                    f"authors' {ours.corr(authors['k_conf']):.3f},"
+                    f" Fig. 4e {k_conf_and_choice(ours, design)[1]:.3f}"
                 )
 
     options.out.mkdir(parents=True, exist_ok=True)

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import jax
 import pytest
 from hypothesis import settings
@@ -20,3 +23,12 @@ def float64():
 def compile_cache(tmp_path_factory):
     """For commands under test, which would otherwise fill the user's own."""
     return tmp_path_factory.mktemp("compile_cache")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The published data, which are not part of the repository."""
+    folder = Path(os.environ.get("METAJAX_DATA", ""))
+    if not (folder / "spe").is_dir():
+        pytest.skip("METAJAX_DATA does not name the folder of reference data")
+    return folder

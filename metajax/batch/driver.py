@@ -9,10 +9,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, PRNGKeyArray
 
+from metajax.batch.devices import on_each_device
 from metajax.batch.reduction import accumulate, reduce_chunk
 from metajax.checks import check_count
 
@@ -46,13 +45,15 @@ def total(
     count = check_count("count", count, most=MOST_IDS)
     devices = tuple(jax.local_devices())
     chunk = min(check_count("chunk", chunk, most=2**24), -(-count // len(devices)))
-    run_round, replicated = _sharded(function, vectorized, chunk, devices)
-    arguments = jax.device_put((np.int32(count), key, shared), replicated)
-    stride = chunk * len(devices)
+    run_round, stride = _sharded(function, vectorized, chunk, devices), chunk * len(devices)
+    arguments, offsets = (
+        (np.uint32(count), key, shared),
+        np.arange(0, stride, chunk, dtype=np.uint32),
+    )
 
     summed: Any = None
     starts = range(0, count, stride)
-    rounds = (run_round(np.int32(start), *arguments) for start in starts)
+    rounds = (run_round(arguments, offsets + start) for start in starts)
     running = collections.deque(itertools.islice(rounds, _ROUNDS_IN_FLIGHT))
     for start in starts:
         summed = accumulate(summed, running.popleft())
@@ -65,18 +66,13 @@ def total(
 @functools.lru_cache(maxsize=32)
 def _sharded(
     function: Callable[..., Any], vectorized: bool, chunk: int, devices: tuple[Any, ...]
-) -> tuple[Callable[..., Any], NamedSharding]:
-    """One chunk on each device. Devices exchange nothing, so none waits for another."""
-
-    def run_chunk(start: Array, count: Array, key: PRNGKeyArray, shared: Any) -> Any:
-        ids = start + lax.axis_index("device") * chunk + jnp.arange(chunk, dtype=jnp.int32)
+) -> Callable[[Any, Any], Any]:
+    def run_chunk(arguments: Any, start: Array) -> Any:
+        count, key, shared = arguments
+        ids = start + jnp.arange(chunk, dtype=jnp.uint32)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, ids)
         over_keys = function if vectorized else jax.vmap(function, (0, *[None] * len(shared)))
         results = over_keys(keys, *shared)
         return jax.tree.map(lambda x: x[None], reduce_chunk(results, ids < count))
 
-    mesh, whole = Mesh(np.array(devices), ("device",)), PartitionSpec()
-    sharded = jax.shard_map(
-        run_chunk, mesh=mesh, in_specs=whole, out_specs=PartitionSpec("device"), check_vma=False
-    )
-    return jax.jit(sharded), NamedSharding(mesh, whole)
+    return on_each_device(run_chunk, devices)

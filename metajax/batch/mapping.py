@@ -6,7 +6,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, PartitionSpec
+
+from metajax.batch.devices import on_each_device
 
 
 def each(function: Callable[..., Any], items: Any, *shared: Any, chunk: int) -> Any:
@@ -35,8 +36,4 @@ def _sharded(function: Callable[..., Any], devices: tuple[Any, ...]) -> Callable
         # Without `vmap`, the function's loops and branches do only the work that they need.
         return jax.tree.map(lambda x: x[None], one(jax.tree.map(lambda x: x[0], items)))
 
-    mesh, split = Mesh(np.array(devices), ("device",)), PartitionSpec("device")
-    specs = (PartitionSpec(), split)
-    return jax.jit(
-        jax.shard_map(run_chunk, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
-    )
+    return on_each_device(run_chunk, devices)

@@ -52,7 +52,14 @@ class Posterior:
         return pd.DataFrame(rows)
 
     def to_arviz(self) -> Any:
-        """An `xarray.DataTree` in ArviZ's layout. Needs the `arviz` extra."""
+        """The draws as the installed ArviZ holds them. Needs the `arviz` extra."""
+        import arviz
+
+        tree = self.to_datatree()
+        return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+
+    def to_datatree(self) -> Any:
+        """An `xarray.DataTree` in ArviZ's layout."""
         import xarray
 
         def dataset(arrays: Mapping[str, np.ndarray], **coordinates: Any) -> Any:

@@ -52,6 +52,6 @@ def run(
         figure = getattr(importlib.import_module("metajax.plots"), name)(result)
         files |= {} if figure is None else {f"{name}.png": figure}
     if arviz:
-        files["posterior.nc"] = result.posterior.to_arviz()
+        files["posterior.nc"] = result.posterior.to_datatree()
     write_results(destination, result.summary, files, overwrite=overwrite, inputs=inputs)
     return result

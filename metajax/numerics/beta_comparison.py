@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Float
 
 from metajax.numerics.beta import Beta
@@ -35,7 +36,7 @@ def log_exceedance(first: Beta, second: Beta) -> tuple[Float[Array, "*shape"], .
 
 @jax.custom_jvp
 def _log_tail(a: Array, b: Array, c: Array, d: Array) -> Array:
-    return _log_h(a, b, c, d) + jnp.log(_sum_steps(a, b, c, d, with_slopes=False)[0])
+    return _log_h(a, b, c, d) + jnp.log(_sum_together(a, b, c, d))
 
 
 @_log_tail.defjvp
@@ -80,6 +81,21 @@ def _sum_steps(a: Array, b: Array, c: Array, d: Array, with_slopes: bool) -> tup
     start = (jnp.zeros((), b.dtype), 1 / b, zero, *slopes)
     _, _, total, _, slopes = lax.while_loop(unfinished, add_steps, start)
     return total, slopes
+
+
+@custom_vmap
+def _sum_together(a: Array, b: Array, c: Array, d: Array) -> Array:
+    return _sum_steps(a, b, c, d, with_slopes=False)[0]
+
+
+@_sum_together.def_vmap
+def _one_loop_for_a_batch(size: int, batched: Any, *cells: Array) -> tuple[Array, bool]:
+    """`vmap` would stop each member's loop apart, which costs more than the steps that it saves."""
+    whole = (
+        x if has else jnp.broadcast_to(x, (size, *x.shape))
+        for x, has in zip(cells, batched, strict=True)
+    )
+    return _sum_together(*whole), True
 
 
 def _digamma(z: Array) -> Array:

@@ -5,6 +5,7 @@ memory. Here a draw is plain elementwise arithmetic that fuses with whatever rea
 depends only on its system's seed and its position, so never on how a batch is cut.
 """
 
+import functools
 import math
 from typing import Any, TypeAlias
 
@@ -22,6 +23,11 @@ Seed: TypeAlias = UInt32[Array, "2 system"]
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24, 13, 15, 26, 6, 17)
 _DRAWS, _SEEDS = 0, 1
 _MOST_INVERTED_TRIALS = 32
+# The minimax fit of erfinv(x) / x as a ratio of quintics in -log(1 - x^2).
+_ERF_INV = (
+    (2.07040988e-05, 0.000706930605, 0.00839899029, 0.0635315969, 0.319929811, 0.886227024),
+    (1.00791049e-06, 0.000169781934, 0.00228108188, 0.0326729345, 0.0992055217, 1.0),
+)
 
 
 @jax.jit
@@ -89,6 +95,13 @@ def uniform(seed: Seed, shape: tuple[int, ...]) -> Float[Array, "*shape system"]
     return uniform_pair(seed, shape)[0]
 
 
+def erf_inv(x: Array) -> Array:
+    """For draws: good to 2e-7 for |x| up to 1 - 2^-31, at half the cost of XLA's."""
+    depth = -jnp.log((1 - x) * (1 + x))
+    above, below = (functools.reduce(lambda y, c: y * depth + c, each) for each in _ERF_INV)
+    return x * above / below
+
+
 def _log_gamma(seed: Seed, concentration: Array) -> Array:
     """Logarithms of Gamma draws, by Marsaglia and Tsang's (2000) rejection method.
 
@@ -100,7 +113,7 @@ def _log_gamma(seed: Seed, concentration: Array) -> Array:
         seed, draws = carry
         seed, draw_seed = split(seed)
         for_normal, for_test = uniform_pair(draw_seed, shape)
-        normal = math.sqrt(2) * lax.erf_inv(2 * for_normal - 1)
+        normal = math.sqrt(2) * erf_inv(2 * for_normal - 1)
         offset = normal * lax.rsqrt(9 * centre)
         log_cube = 3 * jnp.log1p(offset)
         bound = normal**2 / 2 + centre * (log_cube - offset * (3 + offset * (3 + offset)))

@@ -30,7 +30,7 @@ def truncated_normal_move(
         return 1 + lax.erf(jnp.minimum(centre, 1 - centre) * (1 / scale))
 
     def propose(quantile: Array, current: Array) -> Array:
-        return current + jnp.where(current < 0.5, scale, -scale) * lax.erf_inv(quantile)
+        return current + jnp.where(current < 0.5, scale, -scale) * random.erf_inv(quantile)
 
     position, threshold = random.uniform_pair(seed, current.shape[:-1])
     mass = twice_the_mass(current)

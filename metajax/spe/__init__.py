@@ -8,6 +8,7 @@ from metajax.sdt import expected_confidence, k_ch_from_accuracy, perceive
 from metajax.spe.comparison import Comparison, compare
 from metajax.spe.dataset import load
 from metajax.spe.fitting import Fit, fit, predict
+from metajax.spe.k_conf_curve import fit_k_conf
 from metajax.spe.learner import Belief, trajectory
 from metajax.spe.likelihood import Blocks, log_likelihood, predict_blocks
 from metajax.spe.models import Model, Parameter, model
@@ -30,6 +31,7 @@ __all__ = [
     "compare",
     "expected_confidence",
     "fit",
+    "fit_k_conf",
     "k_ch_from_accuracy",
     "load",
     "log_likelihood",

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,16 @@ from metajax.bayes.posterior import Posterior, summarise
 from metajax.spe import hierarchy, search
 from metajax.spe.dataset import Dataset
 from metajax.spe.estimates import Estimates
-from metajax.spe.k_conf_curve import fit_k_conf
+from metajax.spe.k_conf_curve import fit_group
 from metajax.spe.models import Model
+from metajax.spe.packing import Group
 
 
 def separately(model: Model, data: Dataset, level: float) -> Estimates:
     estimates = Estimates.fixed(model, len(data.given))
     for group in data.observed(model):
         if model.free == ("k_conf",):
-            found = fit_k_conf(model, group, level)
+            found = _k_conf_alone(model, group, level)
         elif model.free:
             climb = search.each_subject(model, group)
             found = search.estimate(model, model.free, climb, len(group.subjects), level)
@@ -27,6 +29,21 @@ def separately(model: Model, data: Dataset, level: float) -> Estimates:
         for whole, part in zip(estimates, found, strict=True):
             whole[group.subjects] = part
     return estimates
+
+
+def _k_conf_alone(model: Model, group: Group, level: float) -> Estimates:
+    fits, unit = fit_group(model, group, level), np.asarray(group.blocks.mean_level)
+    estimates, index = Estimates.fixed(model, len(group.subjects)), model.names.index("k_conf")
+    limits = model.parameters[index].low, model.parameters[index].high
+    estimates.values[:, index] = _snap(fits.k_conf * unit, *limits)
+    estimates.bounds[:, index] = _snap(fits.interval * unit[:, None], *limits)
+    estimates.depth[:, index] = fits.depth
+    return estimates
+
+
+def _snap(values: Any, low: float, high: float) -> np.ndarray:
+    """A value at a bound is that bound, without float32's rounding."""
+    return np.select([values < low + 1e-6, values > high - 1e-6], [low, high], values)
 
 
 def pooled(model: Model, data: Dataset, level: float) -> tuple[Estimates, pd.DataFrame]:

@@ -45,10 +45,9 @@ def sample(
     spare = [(0, padded - count), (0, 0)]
     data = _Data(model, np.pad(standardise(traits), spare), np.arange(padded) < count, None, [])
     if model.free == ("k_conf",):
-        curves = [k_conf_curve.coefficients(model, group) for group in groups]
+        curves = [k_conf_curve.fit_group(model, group).curve for group in groups]
         degree = max(each.shape[1] for each in curves)
         stacked = np.vstack([np.pad(x, [(0, 0), (0, degree - x.shape[1])]) for x in curves])
-        stacked[:, 0] = 0  # a constant, which would only cost digits
         data = dataclasses.replace(data, curves=np.pad(stacked, spare))
     else:
         rows = np.split(np.arange(count), np.cumsum([len(group.subjects) for group in groups[:-1]]))
@@ -86,7 +85,7 @@ def _numpyro_model(data: _Data) -> None:
 
     if data.curves is not None:
         parameter = model.parameters[model.names.index("k_conf")]
-        each = k_conf_curve.evaluate(parameter, data.curves, parameter.at(position["k_conf"]))
+        each = k_conf_curve.evaluate(model, data.curves, parameter.at(position["k_conf"]))
         numpyro.factor("choices", each.sum(where=data.real))
     for index, (rows, blocks) in enumerate(data.groups):
 

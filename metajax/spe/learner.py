@@ -19,7 +19,7 @@ Update: TypeAlias = Callable[[Parameters, Belief, Array, Array], Belief]
 """
 
 PRIOR = Beta(6.0, 3.0)  # type: ignore[arg-type]
-_MOST_UNROLLED_TRIALS = 16
+_FEW_TRIALS = 16
 
 
 def counting(parameters: Parameters, belief: Belief, evidence: Array, feedback: Array) -> Belief:
@@ -40,14 +40,16 @@ class Tally(NamedTuple):
     """A belief and the rounding that it owes: a plain float32 sum drifts over 1,000s of trials."""
 
     belief: Belief
-    rounding: Belief
+    rounding: Belief | None
 
     @classmethod
-    def start(cls, prior: Belief, like: Array) -> "Tally":
+    def start(cls, prior: Belief, like: Array, trials: int) -> "Tally":
         belief = jax.tree.map(lambda x: jnp.full_like(like, x), prior)
-        return cls(belief, jax.tree.map(jnp.zeros_like, belief))
+        return cls(belief, None if trials <= _FEW_TRIALS else jax.tree.map(jnp.zeros_like, belief))
 
     def add(self, change: Belief) -> "Tally":
+        if self.rounding is None:
+            return Tally(jax.tree.map(jnp.add, self.belief, change), None)
         owed = jax.tree.map(jnp.subtract, change, self.rounding)
         belief = jax.tree.map(jnp.add, self.belief, owed)
         return Tally(
@@ -81,6 +83,6 @@ def learn(
         tally = tally.add(jax.tree.map(lambda x: jnp.where(counted, x, 0), change))
         return tally, tally.belief
 
-    start, short = Tally.start(prior, evidence[0]), len(evidence) <= _MOST_UNROLLED_TRIALS
+    start, short = Tally.start(prior, evidence[0], len(evidence)), len(evidence) <= _FEW_TRIALS
     last, beliefs = lax.scan(step, start, (evidence, feedback, counted), unroll=short)
     return last.belief, beliefs

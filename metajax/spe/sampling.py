@@ -1,7 +1,6 @@
 """Many sampled runs through a subject's blocks."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +9,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from metajax import sdt
 from metajax.numerics import random
+from metajax.numerics.layout import stage
 from metajax.spe.learner import Belief, Parameters, Tally
 from metajax.spe.likelihood import Blocks, prior_of, with_defaults
 from metajax.spe.models import Model
@@ -26,23 +26,27 @@ def sample_beliefs(
     """
     parameters = with_defaults(model, parameters, blocks)
 
+    def evidence(given: bool, level: Array, quantile: Array) -> Array:
+        percept = sdt.percept_at(quantile, blocks.k_ch * level, parameters["k_conf"] * level)
+        return percept.correct.astype(float) if given else percept.confidence
+
     def run_task(task: tuple[Array, ...]) -> Belief:
         seed, levels, counted, feedback = task
-        seeds = random.split(seed, len(levels))
+        seeds, length = random.split(seed, len(levels)), counted.sum()
 
-        def step(trial: Array, tally: Tally) -> Tally:
-            def learn(given: bool, tally: Tally) -> Tally:
-                quantile = random.uniform(seeds[trial], (runs,))
-                signals = blocks.k_ch * levels[trial], parameters["k_conf"] * levels[trial]
-                percept = sdt.percept_at(quantile, *signals)
-                evidence = percept.correct.astype(float) if given else percept.confidence
-                return tally.add(model.update(parameters, tally.belief, evidence, jnp.array(given)))
+        def learn(trial: Array, quantile: Array, tally: Tally) -> Tally:
+            branches = (functools.partial(evidence, given) for given in (True, False))
+            drawn = lax.cond(feedback[trial], *branches, levels[trial], quantile)
+            change = model.update(parameters, tally.belief, drawn, feedback[trial])
+            return tally.add(jax.tree.map(lambda x: jnp.where(trial < length, x, 0), change))
 
-            branches: Any = (functools.partial(learn, given) for given in (True, False))
-            return lax.cond(feedback[trial], *branches, tally)
+        def two_trials(pair: Array, tally: Tally) -> Tally:
+            # As one complex array, both halves of a draw come from one pass over the hash.
+            both = stage(lambda seed: lax.complex(*random.uniform_pair(seed, (runs,))), seeds[pair])
+            return learn(2 * pair + 1, both.imag, learn(2 * pair, both.real, tally))
 
-        start = Tally.start(prior_of(parameters), jnp.zeros(runs))
-        return lax.fori_loop(0, counted.sum(), step, start).belief
+        start = Tally.start(prior_of(parameters), jnp.zeros(runs), len(levels))
+        return lax.fori_loop(0, (length + 1) // 2, two_trials, start).belief
 
     trials = (blocks.levels[blocks.level], blocks.counted, blocks.feedback)
     tasks = [x.reshape(len(x), -1).T for x in trials]

@@ -54,7 +54,7 @@ def with_sensitivity(subjects: pd.DataFrame, given: pd.DataFrame) -> pd.DataFram
     accuracy = given["accuracy"].fillna(subjects["correct"] / subjects["scored"])
     trials = subjects["scored"].where(subjects["scored"] > 0, subjects["trials"]).clip(lower=1)
     # A perfect score has no finite k_ch, and counts as half an error.
-    usable = accuracy.where(accuracy < 1, 1 - 0.5 / trials).clip(lower=0.5)
+    usable = accuracy.mask(accuracy == 1, 1 - 0.5 / trials).clip(lower=0.5)
     estimate = usable.map(NormalDist().inv_cdf, na_action="ignore") / subjects["mean_level"]
     used = given["k_ch"].isna() & subjects["needs_k_ch"]
     conditions: Any = [used & (accuracy == 1), used & (accuracy <= 0.5)]

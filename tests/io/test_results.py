@@ -39,7 +39,7 @@ def test_other_settings_need_overwrite(tmp_path):
         write_results(tmp_path, summary(n=2), TABLES, overwrite=False)
     assert contents(tmp_path) == before
     write_results(tmp_path, summary(n=2), TABLES, overwrite=True)
-    assert json.loads((tmp_path / "summary.json").read_text()) == summary(n=2)
+    assert json.loads((tmp_path / "summary.json").read_text())["settings"] == {"n": 2}
 
 
 @pytest.mark.parametrize("name", ["a.csv", "summary.json"])
@@ -57,3 +57,9 @@ def test_a_failed_write_leaves_no_trace(tmp_path, earlier_run):
     with pytest.raises(OSError, match="No space"):
         write_results(tmp_path / "out", summary(), TABLES | {"b.png": FullDisk()}, overwrite=False)
     assert contents(tmp_path) == before
+
+
+def test_an_earlier_runs_other_files_do_not_linger(tmp_path):
+    write_results(tmp_path, summary(n=1), TABLES | {"b.csv": TABLES["a.csv"]}, overwrite=False)
+    write_results(tmp_path, summary(n=2), TABLES, overwrite=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"a.csv", "summary.json"}

@@ -1,7 +1,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from metajax.numerics import random
 from tests.support import SIGMAS, SMALLEST_P, seeds
@@ -46,3 +46,8 @@ def test_binomial_draws_match_scipy(trials, most, chance):
     draws, exact = np.ravel(draws), stats.binom(trials, chance)
     spread = exact.cdf(draws - 1) + np.random.default_rng(0).random(draws.size) * exact.pmf(draws)
     assert stats.kstest(spread, "uniform").pvalue > SMALLEST_P
+
+
+def test_erf_inv_matches_scipy():
+    x = np.float32(np.r_[np.linspace(-0.999, 0.999, 999), 1 - 2.0 ** -np.arange(8, 24)])
+    np.testing.assert_allclose(random.erf_inv(x), special.erfinv(np.float64(x)), rtol=1e-6)
