@@ -10,7 +10,14 @@ import pandas as pd
 
 from benchmarks.measure import run_suite
 
-SUITES = ("metagen_peers", "metagen_scaling", "metagen_calibration", "spe_peers")
+SUITES = (
+    "metagen_peers",
+    "metagen_scaling",
+    "metagen_calibration",
+    "spe_peers",
+    "large_runs",
+    "device_floor",
+)
 
 
 def main() -> None:

@@ -10,6 +10,8 @@ import jax
 
 from metajax import __version__
 
+_NOT_SETTINGS = ("reading", "progress", "checkpoint", "chunk")
+
 
 def provenance(command: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The first entries of a `summary.json`."""
@@ -20,13 +22,14 @@ def provenance(command: str, settings: dict[str, Any]) -> dict[str, Any]:
         "seed": settings["seed"],
         "settings": plain_settings(settings),
         "device": jax.local_devices()[0].device_kind,
-        "devices": jax.local_device_count(),
+        "devices": jax.device_count(),
+        "processes": jax.process_count(),
     }
 
 
 def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A call's arguments as JSON holds them."""
-    named = {name: x for name, x in settings.items() if name not in ("reading", "progress")}
+    named = {name: x for name, x in settings.items() if name not in _NOT_SETTINGS}
     named["float64"] = jax.dtypes.canonicalize_dtype(float).itemsize == 8
     return json.loads(json.dumps({**named, **settings.get("reading", {})}, default=_plain))
 

@@ -27,11 +27,12 @@ def perceptual_module(k_ch, k_conf):
             density = stats.norm.pdf(x, side * k_ch * delta)
             evidence.plot(x, density, line, color=colour, label=f"{name}, d = {side}")
         confidence.plot(x, 1 / (1 + np.exp(-2 * k_conf * delta * abs(x))), color=colour, label=name)
+    evidence.set_ylim(top=0.62)
     evidence.axvline(0, color=style.GREY, linewidth=0.8)
     style.label_panel(evidence, "a", "The choice is the sign of X", "Evidence X", "Density")
     style.label_panel(confidence, "", "Confidence grows with |X|", "Evidence X", "Confidence")
     for axes in (evidence, confidence):
-        axes.legend(frameon=False, fontsize=style.TEXT_SIZE - 1)
+        axes.legend(loc="upper center", ncols=2, frameon=False, fontsize=style.TEXT_SIZE - 1)
     return figure
 
 

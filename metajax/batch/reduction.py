@@ -1,5 +1,6 @@
-"""Results are summed, but for those wrapped in `Best`."""
+"""Results are summed, but for those wrapped in `Best` or `Rows`."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,33 +16,68 @@ class Best(NamedTuple):
     value: Any
 
 
-def _is_best(node: Any) -> bool:
-    return isinstance(node, Best)
+class Rows(NamedTuple):
+    """Keeps every id's `value`, stacked in order."""
+
+    value: Any
+
+
+def _is_wrapped(node: Any) -> bool:
+    return isinstance(node, Best | Rows)
 
 
 def reduce_chunk(results: Any, counted: Bool[Array, " id"]) -> Any:
     """Reduce the first axis on the device, leaving out the ids that only fill the chunk."""
 
     def reduce(each: Any) -> Any:
-        if _is_best(each):
+        if isinstance(each, Best):
             score = jnp.where(counted, each.score, -jnp.inf)
             winner = jnp.argmax(score)
             return jax.tree.map(lambda x: x[winner], Best(score, each.value))
+        if isinstance(each, Rows):
+            return each
         return each.sum(axis=0, where=jnp.expand_dims(counted, range(1, each.ndim)))
 
-    return jax.tree.map(reduce, results, is_leaf=_is_best)
+    return jax.tree.map(reduce, results, is_leaf=_is_wrapped)
 
 
-def accumulate(so_far: Any, chunks: Any) -> Any:
-    """Add stacked chunk results to a total (or None), in 64 bits so that long runs lose nothing."""
+def from_devices(chunks: Any, ids: int) -> Any:
+    """One result on the host, from each device's reduced chunk. Only the first `ids` are real."""
 
-    def reduce(each: Any, earlier: Any = None) -> Any:
-        if _is_best(each):
-            winner = np.argmax(each.score)
-            best = jax.tree.map(lambda x: x[winner], each)
-            return best if earlier is None or best.score > earlier.score else earlier
-        summed = each.sum(axis=0, dtype=np.int64 if each.dtype.kind in "iu" else np.float64)
-        return summed if earlier is None else earlier + summed
+    def reduce(each: Any) -> Any:
+        if isinstance(each, Best):
+            return jax.tree.map(lambda x: x[np.argmax(each.score)], each)
+        if isinstance(each, Rows):
+            return jax.tree.map(lambda x: np.concatenate(x)[:ids], each)
+        return each.sum(axis=0, dtype=np.int64 if each.dtype.kind in "iu" else np.float64)
 
-    earlier = () if so_far is None else (so_far,)
-    return jax.tree.map(reduce, jax.device_get(chunks), *earlier, is_leaf=_is_best)
+    return jax.tree.map(reduce, jax.device_get(chunks), is_leaf=_is_wrapped)
+
+
+def merge(results: Sequence[Any]) -> Any:
+    """Of consecutive ranges of ids. Sums are in 64 bits, so that long runs lose nothing."""
+
+    def reduce(*each: Any) -> Any:
+        if isinstance(each[0], Best):
+            return max(each, key=lambda best: best.score)
+        if isinstance(each[0], Rows):
+            return jax.tree.map(lambda *rows: np.concatenate(rows), *each)
+        return sum(each[1:], each[0])
+
+    return jax.tree.map(reduce, *results, is_leaf=_is_wrapped)
+
+
+class Merger:
+    """`merge` as results arrive. Pairing equal halves keeps memory and copying small."""
+
+    def __init__(self) -> None:
+        self._runs: list[tuple[int, Any]] = []
+
+    def add(self, result: Any) -> None:
+        size = 1
+        while self._runs and self._runs[-1][0] == size:
+            size, result = 2 * size, merge([self._runs.pop()[1], result])
+        self._runs.append((size, result))
+
+    def result(self) -> Any:
+        return merge([result for _, result in self._runs])

@@ -10,6 +10,10 @@ from metajax.cli import options, shell, terminal
 
 app = typer.Typer(no_args_is_help=True, help="Learn a detector's error rates without labels.")
 
+PerSystem = Annotated[
+    bool, Option("--per-system", help="Also write each system's results, as Parquet.")
+]
+Chunk = Annotated[int | None, Option(help="Systems for a device at a time. It changes no draw.")]
 _MEASURES = {
     "accuracy_online_first": ("Online, first scene", ".1%"),
     "accuracy_online_40": ("Online, scene 40", ".1%"),
@@ -38,6 +42,11 @@ def study(
     particles: Annotated[int | None, Option(help="Overrides the method's own number.")] = None,
     categories: Annotated[int, Option(help="How many kinds of object there are.")] = 5,
     scenes: Annotated[int, Option(help="How many scenes each system sees.")] = 75,
+    per_system: PerSystem = False,
+    chunk: Chunk = None,
+    coordinator: options.Coordinator = None,
+    processes: options.Processes = None,
+    process_id: options.ProcessId = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -49,6 +58,8 @@ def study(
         "categories": categories,
         "scenes": scenes,
         "seed": seed,
+        "per_system": per_system,
+        "chunk": chunk,
     }
     progress = "Visual systems", systems
     result = shell.run(
@@ -58,6 +69,7 @@ def study(
         overwrite,
         figures=["figure2", "figure3"],
         progress=progress,
+        cluster=(coordinator, processes, process_id),
     )
     figures: Any = result.comparison.set_index("measure").dropna(axis="columns", how="all")
     rows = [
@@ -66,4 +78,61 @@ def study(
         if measure in figures.index
     ]
     terminal.print_table([f"{systems:,} systems, method {method}", *figures.columns], rows)
+    terminal.say_where(out)
+
+
+@app.command()
+def sweep(
+    out: options.Out,
+    systems: Annotated[int, Option(help="For each setting.")] = 5000,
+    method: Annotated[list[str] | None, Option(metavar="smc|paper|em")] = None,
+    particles: list[int] | None = None,
+    categories: list[int] | None = None,
+    scenes: list[int] | None = None,
+    frames: Annotated[
+        list[str] | None, Option(metavar="LEAST:MOST", help="5:15 by default.")
+    ] = None,
+    true_prior: Annotated[
+        list[str] | None, Option(metavar="A:B", help="The Beta that rates come from: 2:10.")
+    ] = None,
+    prior: Annotated[
+        list[str] | None, Option(metavar="A:B", help="The Beta that MetaGen assumes: the true one.")
+    ] = None,
+    true_mean_objects: Annotated[
+        list[float] | None, Option(help="Of a scene's Poisson size: 1.")
+    ] = None,
+    mean_objects: Annotated[
+        list[float] | None, Option(help="What MetaGen assumes: the true one.")
+    ] = None,
+    per_system: PerSystem = False,
+    chunk: Chunk = None,
+    coordinator: options.Coordinator = None,
+    processes: options.Processes = None,
+    process_id: options.ProcessId = None,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Run the study over a grid. Repeat an option to give it several values."""
+    arguments = {name: value for name, value in locals().items() if value is not None}
+    cluster: Any = tuple(
+        arguments.pop(name, None) for name in ("coordinator", "processes", "process_id")
+    )
+    del arguments["out"], arguments["overwrite"]
+    for name in arguments.keys() & {"frames", "true_prior", "prior"}:
+        option = "--" + name.replace("_", "-")
+        arguments[name] = [options.two_numbers(option, text) for text in arguments[name]]
+    table = shell.run(
+        "metagen sweep",
+        arguments,
+        out,
+        overwrite,
+        figures=["sweep"],
+        progress=("Sweep", 1),
+        cluster=cluster,
+    ).sweep
+
+    own, oracle = (table[table["measure"] == name] for name in ("retrospective", "oracle"))
+    varied = [name for name in table.columns[:-3] if table[name].nunique() > 1] or ["method"]
+    shares = {"accuracy": own["mean"], "se": own["se"], "oracle": oracle["mean"].to_numpy()}
+    terminal.print_frame(own[varied].astype(str).assign(**shares), ".2%")
     terminal.say_where(out)

@@ -22,6 +22,23 @@ Covariates = Annotated[
     Option("--covariate", metavar="COLUMN", help="A trait in --subjects to regress on."),
 ]
 Netcdf = Annotated[bool, Option("--arviz", help="Also write the draws for ArviZ, as posterior.nc.")]
+Coordinator = Annotated[
+    str | None,
+    Option(metavar="HOST:PORT", help="Run as one of several processes, which meet at process 0."),
+]
+Processes = Annotated[int | None, Option(help="With --coordinator: how many there are.")]
+ProcessId = Annotated[int | None, Option(help="With --coordinator: which this is, from 0.")]
+
+
+def two_numbers(option: str, text: str) -> tuple[float, float]:
+    """A:B, or one number for both. Whole numbers are ints."""
+    try:
+        first, second = map(float, text.split(":") if ":" in text else [text, text])
+    except ValueError:
+        raise ValueError(f"{option} takes two numbers, as in 2:10, not {text!r}") from None
+    return (int(first) if first.is_integer() else first), (
+        int(second) if second.is_integer() else second
+    )
 
 
 def pairs(option: str, items: list[str] | None) -> dict[str, list[str]]:

@@ -1,15 +1,22 @@
 """What every command does around its one library call."""
 
+import contextlib
 import importlib
 import importlib.util
 import inspect
+import os
+import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from metajax.cli import terminal
 from metajax.cli.options import folder
-from metajax.cli.runtime import configure_jax
+from metajax.cli.runtime import configure_jax, join_processes
+
+_CHECKPOINTS = ".checkpoint"
+_LARGE_TABLES = ("systems",)
 
 
 def run(
@@ -21,37 +28,71 @@ def run(
     figures: Sequence[str] = (),
     progress: tuple[str, int] | None = None,
     arviz: bool = False,
+    cluster: tuple[Any, Any, Any] = (None, None, None),
 ) -> Any:
-    """Call the function that `command` names, write its tables and `figures`, and return them."""
+    """Call the function that `command` names, write its tables and `figures`, and return them.
+
+    In a `cluster` of processes, all but the first end here.
+    """
     destination = folder(out)
     if arviz and not all(map(importlib.util.find_spec, ("xarray", "h5netcdf"))):
         raise ValueError('--arviz needs the extra of that name: pip install ".[arviz]" in a clone')
     configure_jax()
-    import pandas as pd
-
+    join_processes(*cluster)
+    from metajax.batch import checkpoint, processes
     from metajax.io.results import check_destination, write_results
     from metajax.provenance import plain_settings
 
     package, name = command.split()
     call = getattr(importlib.import_module(f"metajax.{package}"), name)
+    signature, scratch = inspect.signature(call), destination / _CHECKPOINTS
     settings = plain_settings({name: x for name, x in options.items() if x is not None})
     inputs = [value for value in options.values() if isinstance(value, Path)]
-    tables = set(inspect.signature(call).return_annotation._fields) - {"summary"}
-    names = [f"{name}.csv" for name in sorted(tables)] + [f"{name}.png" for name in figures]
-    check_destination(destination, names, command, settings, overwrite=overwrite, inputs=inputs)
-    if progress is None:
-        with terminal.spinner(command):
-            result = call(**options)
-    else:
-        with terminal.progress_bar(*progress) as advance:
-            result = call(**options, progress=advance)
+    tables = sorted(set(signature.return_annotation._fields) - {"summary"})
+    names = [*map(_file_name, tables), *(f"{name}.png" for name in figures)]
+    resumable = "checkpoint" in signature.parameters
 
-    fields = result._asdict()
-    files = {f"{name}.csv": x for name, x in fields.items() if isinstance(x, pd.DataFrame)}
+    def prepare() -> None:
+        check_destination(destination, names, command, settings, overwrite=overwrite, inputs=inputs)
+
+    def write() -> None:
+        files = _files(result, figures, arviz)
+        aside = scratch if resumable else None
+        write_results(
+            destination, result.summary, files, overwrite=overwrite, inputs=inputs, scratch=aside
+        )
+        if resumable:
+            checkpoint.discard(scratch / name)
+            for left_by_a_kill in scratch.glob(".metajax-*"):
+                shutil.rmtree(left_by_a_kill, ignore_errors=True)
+            with contextlib.suppress(OSError):  # another command's work may be in it
+                scratch.rmdir()
+
+    try:
+        processes.on_leader(prepare)
+        with terminal.progress_bar(*progress or (command, None)) as advance:
+            extras = {"progress": advance} if progress else {}
+            result = call(
+                **options, **extras, **({"checkpoint": scratch / name} if resumable else {})
+            )
+        processes.on_leader(write)
+    except (ValueError, OSError, KeyboardInterrupt, SystemExit) as error:
+        if cluster[0] is None:
+            raise
+        print(f"metajax: {error if isinstance(error, Exception) else 'stopped'}", file=sys.stderr)
+        os._exit(1)  # an ordinary exit would wait for the other processes
+    if cluster[2]:
+        sys.exit()
+    return result
+
+
+def _file_name(table: str) -> str:
+    return f"{table}.parquet" if table in _LARGE_TABLES else f"{table}.csv"
+
+
+def _files(result: Any, figures: Sequence[str], arviz: bool) -> dict[str, Any]:
+    files = {_file_name(name): x for name, x in result._asdict().items() if hasattr(x, "to_csv")}
     for name in figures:
         figure = getattr(importlib.import_module("metajax.plots"), name)(result)
         files |= {} if figure is None else {f"{name}.png": figure}
-    if arviz:
-        files["posterior.nc"] = result.posterior.to_datatree()
-    write_results(destination, result.summary, files, overwrite=overwrite, inputs=inputs)
-    return result
+    return files | ({"posterior.nc": result.posterior.to_datatree()} if arviz else {})

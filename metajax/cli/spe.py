@@ -152,6 +152,9 @@ def recover(
     interval: options.Interval = 0.95,
     columns: options.Columns = None,
     where: options.Where = None,
+    coordinator: options.Coordinator = None,
+    processes: options.Processes = None,
+    process_id: options.ProcessId = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -159,7 +162,13 @@ def recover(
     arguments = _arguments(locals())
     progress = "Experiments", experiments * len(set(models or ["paper"])) * len(set(blocks or [0]))
     result = shell.run(
-        "spe recover", arguments, out, overwrite, figures=["recovery"], progress=progress
+        "spe recover",
+        arguments,
+        out,
+        overwrite,
+        figures=["recovery"],
+        progress=progress,
+        cluster=(coordinator, processes, process_id),
     )
     terminal.print_frame(result.recovery.rename(columns={"correlation": "r"}), ".2g")
     if result.confusion is not None:
@@ -189,7 +198,7 @@ def _arguments(given: dict[str, Any]) -> dict[str, Any]:
     arguments = given | options.reading(given["columns"], given["where"])
     if "values" in given:
         arguments["values"] = options.number_pairs("--set", given["values"])
-    own = ("out", "overwrite", "arviz")
+    own = ("out", "overwrite", "arviz", "coordinator", "processes", "process_id")
     return {
         name: value for name, value in arguments.items() if name not in own and value is not None
     }

@@ -13,9 +13,12 @@ from rich.text import Text
 
 
 @contextlib.contextmanager
-def progress_bar(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+def progress_bar(description: str, total: int | None) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the number done. Shows nothing unless on a terminal."""
-    columns = (*Progress.get_default_columns(), *([MofNCompleteColumn()] if total else []))
+    columns = (
+        *Progress.get_default_columns(),
+        *([MofNCompleteColumn()] if total and total > 1 else []),
+    )
     console, hidden = Console(stderr=True), not sys.stderr.isatty()
     with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
         task = bar.add_task(description, total=total)
@@ -30,12 +33,6 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*map(Text, row))
     Console().print(table)
-
-
-@contextlib.contextmanager
-def spinner(description: str) -> Iterator[None]:
-    with progress_bar(description, None):
-        yield
 
 
 def print_frame(frame: Any, form: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from metajax.io.cells import escape
 
 SUMMARY = "summary.json"
+_PENDING = ".summary.pending"
 _DOTS_PER_INCH = 300
 
 
@@ -57,6 +58,7 @@ def write_results(
     *,
     overwrite: bool,
     inputs: Collection[Path] = (),
+    scratch: Path | None = None,
 ) -> None:
     """Write tables (`*.csv`), figures (`*.png`), draws (`*.nc`) and the summary, in place of an
     earlier run's. Other files in `out` stay, and `inputs` are never replaced.
@@ -65,7 +67,9 @@ def write_results(
     file does, the summary last.
     """
     summary = {**summary, "files": list(files)}
-    with tempfile.TemporaryDirectory(prefix=".metajax-", dir=_nearest_existing(out)) as aside:
+    with tempfile.TemporaryDirectory(
+        prefix=".metajax-", dir=scratch or _nearest_existing(out)
+    ) as aside:
         staged = Path(aside, "results")
         staged.mkdir()
         for name, content in files.items():
@@ -78,11 +82,15 @@ def write_results(
         )
         if out.exists():
             stale = set(_read_summary(out).get("files", ())) - set(files)
-            for name in (*files, SUMMARY):
+            # After a kill from here on, the pending summary says whose the files are.
+            (staged / SUMMARY).replace(out / _PENDING)
+            (out / SUMMARY).unlink(missing_ok=True)
+            for name in files:
                 (staged / name).replace(out / name)
             for path in out.iterdir():
                 if path.name in stale and not any(map(path.samefile, inputs)):
                     path.unlink()
+            (out / _PENDING).replace(out / SUMMARY)
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             staged.rename(out)
@@ -95,6 +103,8 @@ def _write(path: Path, content: Any) -> None:
             **{name: text[name].astype("category").map(escape, na_action="ignore") for name in text}
         )
         safe.rename(columns=escape).to_csv(path, index=False, float_format="%.12g")
+    elif path.suffix == ".parquet":
+        content.to_parquet(path, index=False)
     elif path.suffix == ".nc":
         content.to_netcdf(path, engine="h5netcdf")
     else:
@@ -108,7 +118,9 @@ def _nearest_existing(path: Path) -> Path:
 def _read_summary(out: Path) -> dict[str, Any]:
     """An earlier run's summary; empty if there is none, or if the file is not one."""
     try:
-        summary = json.loads((out / SUMMARY).read_bytes())
+        summary = json.loads(
+            (out / (_PENDING if (out / _PENDING).exists() else SUMMARY)).read_bytes()
+        )
     except (FileNotFoundError, ValueError):
         return {}
     return (

@@ -4,6 +4,7 @@ Berke, Belledonne and Jara-Ettinger (2020), "Learning a metacognition for object
 """
 
 from metajax.metagen.evaluation.study import Study, study
+from metajax.metagen.evaluation.sweep import Sweep, sweep
 from metajax.metagen.inference import Fit, infer
 from metajax.metagen.model import paper_model
 from metajax.metagen.online import Estimate, State, init, step
@@ -19,10 +20,12 @@ __all__ = [
     "State",
     "Status",
     "Study",
+    "Sweep",
     "infer",
     "init",
     "paper_model",
     "simulate",
     "step",
     "study",
+    "sweep",
 ]

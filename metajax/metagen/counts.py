@@ -1,6 +1,6 @@
 """The paper's observation model: independent frames, with two error rates for each category."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -37,7 +37,7 @@ class IndependentFrames:
 
     false_alarm: Beta
     miss: Beta
-    frames: tuple[int, int] = field(metadata={"static": True})
+    frames: tuple[int, int]
 
     def prior(self, categories: int) -> Rates:
         priors = Rates(self.false_alarm, self.miss)

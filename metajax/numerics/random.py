@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, UInt32
 
 from metajax.numerics.layout import stage
 
@@ -22,7 +22,7 @@ Seed: TypeAlias = UInt32[Array, "2 system"]
 # Random123 (Salmon et al. 2011) knows no statistical flaw in Threefry-2x32 from 13 rounds on.
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24, 13, 15, 26, 6, 17)
 _DRAWS, _SEEDS = 0, 1
-_MOST_INVERTED_TRIALS = 32
+_MOST_INVERTED_TRIALS, _TERMS_AT_A_TIME = 32, 16
 # The minimax fit of erfinv(x) / x as a ratio of quintics in -log(1 - x^2).
 _ERF_INV = (
     (2.07040988e-05, 0.000706930605, 0.00839899029, 0.0635315969, 0.319929811, 0.886227024),
@@ -98,7 +98,11 @@ def uniform(seed: Seed, shape: tuple[int, ...]) -> Float[Array, "*shape system"]
 def erf_inv(x: Array) -> Array:
     """For draws: good to 2e-7 for |x| up to 1 - 2^-31, at half the cost of XLA's."""
     depth = -jnp.log((1 - x) * (1 + x))
-    above, below = (functools.reduce(lambda y, c: y * depth + c, each) for each in _ERF_INV)
+
+    def horner(total: Any, coefficient: float) -> Any:
+        return total * depth + coefficient
+
+    above, below = (functools.reduce(horner, each) for each in _ERF_INV)
     return x * above / below
 
 
@@ -143,7 +147,7 @@ def binomial(
     seed: Seed,
     trials: Float[Array, "*shape system"],
     chance: Float[Array, "*shape system"],
-    most_trials: int,
+    most_trials: ArrayLike,
 ) -> Float[Array, "*shape system"]:
     """Exact binomial draws, at a cost that is logarithmic in `most_trials`.
 
@@ -163,19 +167,25 @@ def binomial(
             jnp.where(below, (chance - median) / (1 - median), chance / median),
         )
 
-    successes = jnp.zeros_like(chance)
-    halvings = (most_trials // _MOST_INVERTED_TRIALS).bit_length()
-    if halvings:
-        carry = (seed, successes, trials, chance)
-        seed, successes, trials, chance = lax.fori_loop(0, halvings, halve, carry)
+    halvings = 32 - lax.clz(jnp.asarray(most_trials, jnp.int32) // _MOST_INVERTED_TRIALS)
+    carry = (seed, jnp.zeros_like(chance), trials, chance)
+    seed, successes, trials, chance = lax.fori_loop(0, halvings, halve, carry)
 
     # Counting the rarer outcome keeps the first term of the CDF from underflowing.
     rare = jnp.minimum(chance, 1 - chance)
     odds, term = rare / (1 - rare), jnp.exp(trials * jnp.log1p(-rare))
     left, count = uniform(seed, _per_seed(seed, chance)), jnp.zeros_like(chance)
-    for k in range(most_trials >> halvings):
-        left = left - term
-        count = lax.select(left > 0, count + 1, count)
-        term = term * odds * (trials - k) * (1 / (k + 1))
+
+    def invert(group: Array, carry: Any) -> Any:
+        left, count, term = carry
+        for offset in range(_TERMS_AT_A_TIME):
+            k = (group * _TERMS_AT_A_TIME + offset).astype(term.dtype)
+            left = left - term
+            count = lax.select(left > 0, count + 1, count)
+            term = term * odds * (trials - k) * (1 / (k + 1))
+        return left, count, term
+
+    groups = -(-trials.max().astype(jnp.int32) // _TERMS_AT_A_TIME)
+    _, count, _ = lax.fori_loop(0, groups, invert, (left, count, term))
     count = jnp.minimum(count, trials)
     return successes + jnp.where(chance > 0.5, trials - count, count)

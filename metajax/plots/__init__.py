@@ -4,6 +4,7 @@ from metajax.plots.estimates import comparison, parameters, recency, recovery
 from metajax.plots.example_system import figure3
 from metajax.plots.spe_behaviour import behaviour, choices
 from metajax.plots.study_curves import figure2
+from metajax.plots.sweep_curves import sweep
 
 __all__ = [
     "behaviour",
@@ -14,4 +15,5 @@ __all__ = [
     "parameters",
     "recency",
     "recovery",
+    "sweep",
 ]

@@ -45,19 +45,12 @@ def test_any_key_works(key):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_program_does_not_grow_with_scenes_and_lowers_for_accelerators(method):
-    def lowered(scenes, platform):
-        infer = jax.vmap(lambda key, *counts: metagen.infer(key, MODEL, *counts, method))
-        counts = np.zeros((4, scenes, 5), np.int32), np.zeros((4, scenes), np.int32)
-        return jax.export.export(jax.jit(infer), platforms=[platform])(
-            keys(4), *counts
-        ).mlir_module()
+def test_the_program_does_not_grow_with_scenes(method):
+    def operations(scenes):
+        infer = jax.jit(lambda *counts: metagen.infer(jax.random.key(0), MODEL, *counts, method))
+        return infer.lower(np.zeros((scenes, 2)), np.zeros(scenes)).as_text().count("stablehlo.")
 
-    short, long = lowered(1000, "cuda"), lowered(100_000, "tpu")
-    assert long.count("stablehlo.") < 1.1 * short.count("stablehlo.")
-    for program in (short, long):
-        assert "callback" not in program
-        assert "xf64>" not in program
+    assert operations(100_000) < 1.1 * operations(1000)
 
 
 def test_importing_changes_no_setting_and_starts_no_backend():

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from metajax.batch import Best
+from metajax.batch import Best, Rows
 from metajax.metagen import parts, scenes
 from metajax.metagen.counts import Counts, Rates
 from metajax.metagen.engines import ENGINES
@@ -38,6 +38,9 @@ class Score(NamedTuple):
     """Of the online estimates after each scene, averaged over categories."""
     capped: Bool[Array, ""]
     example: Best
+    moments: dict[str, Float[Array, "2"]]
+    """Each of a system's mean accuracies and final errors, and its square."""
+    rows: Rows | None
     by_noise: Any = None
     """The scenes in each bin of noise, then how many each of `COMPARED_BY_NOISE` got right."""
     threshold_gain: Any = None
@@ -46,31 +49,32 @@ class Score(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Scorer:
-    """A function of (keys, model). Equal settings are the same function, and compile once."""
+    """A function of (keys, model, assumed). Equal settings are one function, compiled once."""
 
     method: str
     particles: int
     categories: int
     scenes: int
+    per_system: bool = False
 
-    def __call__(self, keys: PRNGKeyArray, model: Model) -> Score:
+    def __call__(self, keys: PRNGKeyArray, model: Model, assumed: Model) -> Score:
         # `systems_last` under `vmap` does the same, but traces everything twice.
-        scored = self._score(model, jax.vmap(random.seed_from, out_axes=-1)(keys))
+        scored = self._score(model, assumed, jax.vmap(random.seed_from, out_axes=-1)(keys))
         return jax.vmap(_with_histograms, in_axes=-1)(*scored)
 
-    def _score(self, model: Model, seed: random.Seed) -> tuple[Any, ...]:
+    def _score(self, model: Model, assumed: Model, seed: random.Seed) -> tuple[Any, ...]:
         engine, categories = ENGINES[self.method], self.categories
         system_seed, online_seed, back_seed, lesion_seed = random.split(seed, 4)
         truth = simulate_systems(model, system_seed, self.scenes, categories)
         counts = Counts(truth.detected.astype(float), truth.frames.astype(float))
         true_rates = Rates(truth.false_alarm, truth.miss)
-        prior = parts.mean(model.prior(categories, (1, seed.shape[-1])))
+        prior = parts.mean(assumed.prior(categories, (1, seed.shape[-1])))
         known = prior._replace(observation=scenes.as_lane(true_rates))
 
-        learned, reports = engine.run(online_seed, model, counts, categories, self.particles)
+        learned, reports = engine.run(online_seed, assumed, counts, categories, self.particles)
 
         def look_back(seed: random.Seed, parameters: parts.Parts) -> scenes.Judgement:
-            return engine.look_back(seed, model, parameters, counts, categories, self.particles)
+            return engine.look_back(seed, assumed, parameters, counts, categories, self.particles)
 
         judgements = {
             "online": reports.judgement,
@@ -82,16 +86,23 @@ class Scorer:
         guesses["thresholding"] = 2 * counts.detected >= counts.frames[:, None]
         share = counts.detected / counts.frames[:, None]
         example = Example(truth.worlds, share, guesses["thresholding"], guesses["retrospective"])
+        correct = {
+            name: fold(jnp.logical_and, guess == truth.worlds, axis=1)
+            for name, guess in guesses.items()
+        }
+        squared_error = jax.tree.map(
+            lambda online, true: add_up((online - true[None]) ** 2, axis=1) / categories,
+            reports.parameters.observation,
+            true_rates,
+        )
+        own = {name: right.mean(axis=0, dtype=float) for name, right in correct.items()}
+        own |= {f"mse_{name}": error[-1] for name, error in squared_error._asdict().items()}
+        rates = {f"mean_{name}": rate.mean(axis=0) for name, rate in true_rates._asdict().items()}
         score = Score(
-            correct={
-                name: fold(jnp.logical_and, guess == truth.worlds, axis=1)
-                for name, guess in guesses.items()
-            },
-            squared_error=jax.tree.map(
-                lambda online, true: add_up((online - true[None]) ** 2, axis=1) / categories,
-                reports.parameters.observation,
-                true_rates,
-            ),
+            correct=correct,
+            squared_error=squared_error,
+            moments={name: jnp.stack([x, x * x]) for name, x in own.items()},
+            rows=Rows(own | rates) if self.per_system else None,
             capped=jnp.broadcast_to(scenes.reached_cap(*judgements.values()), seed.shape[1:]),
             example=Best(
                 _likeness_to_the_papers_example(truth.false_alarm),

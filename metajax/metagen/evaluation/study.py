@@ -1,28 +1,21 @@
 """`study`: simulate many visual systems, run every model on each, and tabulate."""
 
-import dataclasses
 import math
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
-from metajax import batch
-from metajax.batch.driver import MOST_IDS
-from metajax.checks import check_count, check_seed
-from metajax.metagen import validation
 from metajax.metagen.evaluation import published
-from metajax.metagen.evaluation.scoring import Score, Scorer
+from metajax.metagen.evaluation.running import check_setting
 from metajax.metagen.model import describe, paper_model
 from metajax.metagen.parts import Model
 from metajax.provenance import provenance
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Poisson(1) leaves 1e-25 beyond this size, and cost is proportional to it.
-_SIZE_CAP = 24
 
 
 class Study(NamedTuple):
@@ -37,6 +30,8 @@ class Study(NamedTuple):
     """Accuracy against the noise of a scene."""
     example: "pd.DataFrame"
     """One system's first scenes, and what was made of them."""
+    systems: "pd.DataFrame | None"
+    """With `per_system`: each system's accuracies, final errors and mean true rates."""
 
 
 def study(
@@ -48,6 +43,10 @@ def study(
     scenes: int = 75,
     seed: int = 0,
     model: Model | None = None,
+    assumed: Model | None = None,
+    per_system: bool = False,
+    chunk: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Study:
     """The study of Berke et al. (2020), on every device that JAX has.
@@ -59,32 +58,29 @@ def study(
         categories: how many kinds of object there are.
         scenes: how many scenes each system sees.
         seed: the same seed gives the same systems, whatever the method and the devices.
-        model: both the source of the data and MetaGen's prior; the paper's by default.
+        model: the source of the data; the paper's by default.
+        assumed: MetaGen's prior, if it is not `model`.
+        per_system: also return each system's results.
+        chunk: how many systems a device takes at a time; it changes no draw.
+        checkpoint: a folder for finished work, from which the same call goes on.
         progress: called with the number of systems done so far.
     """
     from metajax.metagen.evaluation import tables  # `infer` alone should not pay for pandas
 
-    model = _or_the_papers(model)
-    validation.check_model(model)
-    settings: dict[str, Any] = {
-        "systems": check_count("systems", systems, most=MOST_IDS),
-        "method": method,
-        "particles": validation.check_method(method, particles),
-        "categories": check_count("categories", categories, most=validation.MOST_CATEGORIES),
-        "scenes": check_count("scenes", scenes),
-        "seed": check_seed(seed),
-        "model": describe(model),
-    }
-    validation.check_size(model, categories, scenes=scenes, particles=settings["particles"])
-    scorer = Scorer(**{field.name: settings[field.name] for field in dataclasses.fields(Scorer)})
-    working = scorer.particles * categories
-    chunk = batch.chunk_size(working, stored=max(working, scenes * categories))
-    key = jax.random.key(seed)
-    score: Score = batch.total(
-        scorer, key, systems, model, chunk=chunk, vectorized=True, progress=progress
+    setting = check_setting(
+        systems=systems,
+        method=method,
+        particles=particles,
+        categories=categories,
+        scenes=scenes,
+        seed=seed,
+        per_system=per_system,
+        chunk=chunk,
+        model=model,
+        assumed=assumed,
     )
-    if score.capped:
-        validation.raise_if_known(validation.Status.SIZE_CAP_REACHED)
+    header = provenance("metagen study", setting.described())
+    score, settings = setting.run(checkpoint, header["settings"], progress), header["settings"]
 
     by_scene, by_noise = tables.by_scene(score, systems), tables.by_noise(score)
     threshold, right_at_threshold = tables.best_threshold(score)
@@ -95,25 +91,23 @@ def study(
         "online_last": online[-1],
         **{name: float(by_scene[name].mean()) for name in tables.MODELS},
         "fitted_thresholding": right_at_threshold / (int(systems) * int(scenes)),
-        "chance": _chance(model, categories),
+        "chance": _chance(setting.model, categories),
     }
     summary = {
-        **provenance("metagen study", settings),
+        **header,
         "systems": settings["systems"],
         "accuracy": accuracy,
         "fitted_threshold": threshold,
         "peak_lead": tables.peak_lead(by_noise),
-        "prior_mse": _prior_mse(model),
+        "prior_mse": _prior_mse(setting.model),
         "mse": {name: by_scene[f"mse_{name}"].tolist() for name in score.squared_error._fields},
     }
-    as_in_the_paper = (published.CATEGORIES, published.SCENES, describe(_or_the_papers(None)))
-    with_paper = (categories, scenes, settings["model"]) == as_in_the_paper
+    papers = describe(paper_model(size_cap=settings["model"]["size_cap"]))
+    same_shape = (categories, scenes) == (published.CATEGORIES, published.SCENES)
+    with_paper = same_shape and settings["model"] == settings["assumed"] == papers
     comparison = tables.comparison(summary, with_paper=with_paper)
-    return Study(summary, comparison, by_scene, by_noise, tables.example(score.example.value))
-
-
-def _or_the_papers(model: Model | None) -> Any:
-    return paper_model(size_cap=_SIZE_CAP) if model is None else model
+    rows = tables.each_system(score) if per_system else None
+    return Study(summary, comparison, by_scene, by_noise, tables.example(score.example.value), rows)
 
 
 def _chance(model: Any, categories: int) -> float:

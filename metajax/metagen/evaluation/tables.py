@@ -56,6 +56,18 @@ def best_threshold(score: Score) -> tuple[float, int]:
     return (first + steps // 2) / THRESHOLD_STEPS, int(correct[first])
 
 
+def with_errors(score: Score, systems: int) -> pd.DataFrame:
+    """Each measure's mean over systems, and its standard error."""
+    measures = [*MODELS, "mse_false_alarm", "mse_miss"]
+    mean, square = np.transpose([score.moments[name] for name in measures]) / systems
+    error = np.sqrt(np.maximum(square - mean**2, 0) / (systems - 1 or np.nan))
+    return pd.DataFrame({"measure": measures, "mean": mean, "se": error})
+
+
+def each_system(score: Any) -> pd.DataFrame:
+    return pd.DataFrame(score.rows.value).rename_axis("system").reset_index()
+
+
 def example(system: Example) -> pd.DataFrame:
     """Figure 3."""
     scene, category = np.indices(system.world.shape) + 1

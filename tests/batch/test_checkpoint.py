@@ -1,0 +1,102 @@
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from metajax import batch, metagen
+
+KEY = jax.random.key(0)
+STORED = Path(__file__).parent / "format_1"
+
+
+def draw(key):
+    value = jax.random.uniform(key)
+    return {"sum": value, "rows": batch.Rows(value), "best": batch.Best(value, value)}
+
+
+def run(folder, stop_after=None, chunk=2, key=KEY, **settings):
+    seen = []
+
+    def progress(done):
+        seen.append(done)
+        if stop_after is not None and done > stop_after:
+            raise KeyboardInterrupt
+
+    checkpoint = batch.Checkpoint(folder, settings)
+    return batch.total(draw, key, 500, chunk=chunk, checkpoint=checkpoint, progress=progress), seen
+
+
+def assert_unbroken(result):
+    values = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(KEY, i)))(np.arange(500))
+    np.testing.assert_array_equal(result["rows"].value, values)
+    assert result["sum"] == pytest.approx(np.sum(values, dtype=np.float32), rel=1e-6)
+    assert result["best"].value == values.max()
+
+
+@pytest.fixture
+def stopped(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, stop_after=300)
+    return tmp_path
+
+
+def last_saved(folder):
+    return max(folder.glob("*.npz"))
+
+
+def test_a_stopped_run_goes_on_with_another_chunk(stopped):
+    saved = int(last_saved(stopped).stem.split("-")[1])
+    result, seen = run(stopped, chunk=7)
+    assert seen[0] == saved > 0
+    assert_unbroken(result)
+
+
+def test_a_damaged_file_is_done_again(stopped):
+    last_saved(stopped).write_bytes(last_saved(stopped).read_bytes()[:-40])
+    assert_unbroken(run(stopped)[0])
+
+
+def test_other_settings_and_newer_formats_are_never_mixed_in(stopped):
+    with pytest.raises(ValueError, match=r"other settings \(scale\)"):
+        run(stopped, scale=2)
+    with pytest.raises(ValueError, match=r"other settings \(key\)"):
+        run(stopped, key=jax.random.key(1))
+    (stopped / "checkpoint.json").write_text(json.dumps({"format": 2, "settings": {}}))
+    with pytest.raises(ValueError, match="newer metajax"):
+        run(stopped)
+
+
+def test_a_second_run_is_kept_out(tmp_path):
+    with batch.Checkpoint(tmp_path, {}).opened(), pytest.raises(ValueError, match="another run"):
+        run(tmp_path)
+
+
+def test_a_full_disk_leaves_the_checkpoint_whole(stopped, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = {path: path.read_bytes() for path in stopped.glob("*.*")}
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(OSError, match="No space left on device; earlier checkpoints are whole"):
+            run(stopped)
+    assert {path: path.read_bytes() for path in stopped.glob("*.*")} == before
+    assert_unbroken(run(stopped)[0])
+
+
+def test_a_study_stored_in_format_1_goes_on(tmp_path):
+    """The stored files were written by release 0.1.0, and must never be made again."""
+    options, seen = (
+        {"systems": 64, "method": "em", "scenes": 3, "categories": 2, "per_system": True},
+        [],
+    )
+    resumed = metagen.study(
+        **options, checkpoint=shutil.copytree(STORED, tmp_path / "c"), progress=seen.append
+    )
+    assert seen[0] == 16
+    np.testing.assert_allclose(resumed.systems, metagen.study(**options).systems, rtol=1e-4)
