@@ -15,6 +15,7 @@ SUITES = (
     "metagen_scaling",
     "metagen_calibration",
     "spe_peers",
+    "metad_peers",
     "large_runs",
     "device_floor",
 )

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from metajax import __version__
-from metajax.cli import metagen, spe
+from metajax.cli import metad, metagen, spe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(metagen.app, name="metagen")
 app.add_typer(spe.app, name="spe")
+app.add_typer(metad.app, name="metad")
 
 
 def _show_version(asked: bool) -> None:

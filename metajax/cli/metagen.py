@@ -51,16 +51,7 @@ def study(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run the simulation study of Berke et al. (2020), and draw its figures."""
-    arguments = {
-        "systems": systems,
-        "method": method,
-        "particles": particles,
-        "categories": categories,
-        "scenes": scenes,
-        "seed": seed,
-        "per_system": per_system,
-        "chunk": chunk,
-    }
+    arguments = options.arguments(locals())
     progress = "Visual systems", systems
     result = shell.run(
         "metagen study",
@@ -113,11 +104,7 @@ def sweep(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run the study over a grid. Repeat an option to give it several values."""
-    arguments = {name: value for name, value in locals().items() if value is not None}
-    cluster: Any = tuple(
-        arguments.pop(name, None) for name in ("coordinator", "processes", "process_id")
-    )
-    del arguments["out"], arguments["overwrite"]
+    arguments, cluster = options.arguments(locals()), (coordinator, processes, process_id)
     for name in arguments.keys() & {"frames", "true_prior", "prior"}:
         option = "--" + name.replace("_", "-")
         arguments[name] = [options.two_numbers(option, text) for text in arguments[name]]

@@ -1,7 +1,9 @@
 """Options that several commands take."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -68,8 +70,28 @@ def number_pairs(option: str, items: list[str] | None) -> dict[str, float]:
         raise ValueError(f"{option} takes NAME=NUMBER, not {items}") from None
 
 
-def reading(columns: list[str] | None, where: list[str] | None) -> dict[str, object]:
-    return {"columns": single_pairs("--column", columns), "where": pairs("--where", where)}
+def numbers(option: str, text: str) -> list[float]:
+    try:
+        return [float(each) for each in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{option} takes numbers between commas, not {text!r}") from None
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "columns": partial(single_pairs, "--column"),
+    "where": partial(pairs, "--where"),
+    "values": partial(number_pairs, "--set"),
+    "pair": partial(single_pairs, "--pair"),
+    "edges": partial(numbers, "--edges"),
+    "criteria": partial(numbers, "--criteria"),
+}
+_THE_SHELLS_OWN = ("out", "overwrite", "arviz", "coordinator", "processes", "process_id")
+
+
+def arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's options as its library call's arguments."""
+    kept = {name: x for name, x in given.items() if name not in _THE_SHELLS_OWN and x is not None}
+    return {name: _PARSERS[name](x) if name in _PARSERS else x for name, x in kept.items()}
 
 
 def folder(out: str) -> Path:

@@ -63,7 +63,7 @@ def fit(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a model to task choices, and draw the behaviour with the model laid over it."""
-    arguments = _arguments(locals())
+    arguments = options.arguments(locals())
     if arviz and not hierarchical:
         raise ValueError("--arviz needs --hierarchical")
     figures = ["behaviour", "choices", "parameters"]
@@ -86,7 +86,7 @@ def predict(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Give each block's beliefs and choice probability, at parameters that you know."""
-    arguments, figures = _arguments(locals()), ["behaviour", "choices"]
+    arguments, figures = options.arguments(locals()), ["behaviour", "choices"]
     _show_fit(shell.run("spe predict", arguments, out, overwrite, figures=figures), out)
 
 
@@ -105,7 +105,9 @@ def compare(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Rank models by held-out log-likelihood and BIC."""
-    result = shell.run("spe compare", _arguments(locals()), out, overwrite, figures=["comparison"])
+    result = shell.run(
+        "spe compare", options.arguments(locals()), out, overwrite, figures=["comparison"]
+    )
     shown = result.models.drop(columns="log_likelihood")
     terminal.print_frame(shown.rename(columns={"held_out_log_likelihood": "held out"}), ".1f")
     terminal.say_where(out)
@@ -128,7 +130,7 @@ def simulate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Sample an experiment, as a trials.csv that `fit` reads."""
-    summary = shell.run("spe simulate", _arguments(locals()), out, overwrite).summary
+    summary = shell.run("spe simulate", options.arguments(locals()), out, overwrite).summary
     terminal.print_table(
         ["simulated", ""], [[x, f"{summary[x]:,}"] for x in ("subjects", "blocks", "trials")]
     )
@@ -159,7 +161,7 @@ def recover(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn how many blocks a design needs to recover parameters, and to tell models apart."""
-    arguments = _arguments(locals())
+    arguments = options.arguments(locals())
     progress = "Experiments", experiments * len(set(models or ["paper"])) * len(set(blocks or [0]))
     result = shell.run(
         "spe recover",
@@ -188,20 +190,11 @@ def recency(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Regress task choices on the difference in accuracy in each quarter of a block."""
-    result = shell.run("spe recency", _arguments(locals()), out, overwrite, figures=["recency"])
+    result = shell.run(
+        "spe recency", options.arguments(locals()), out, overwrite, figures=["recency"]
+    )
     terminal.print_frame(result.coefficients, ".4f")
     terminal.say_where(out)
-
-
-def _arguments(given: dict[str, Any]) -> dict[str, Any]:
-    """A command's options as the library call's arguments."""
-    arguments = given | options.reading(given["columns"], given["where"])
-    if "values" in given:
-        arguments["values"] = options.number_pairs("--set", given["values"])
-    own = ("out", "overwrite", "arviz", "coordinator", "processes", "process_id")
-    return {
-        name: value for name, value in arguments.items() if name not in own and value is not None
-    }
 
 
 def _show_fit(result: Any, out: str) -> None:
@@ -221,5 +214,6 @@ def _show_fit(result: Any, out: str) -> None:
         if note
     ]
     terminal.print_table([f"model {summary['model']}", ""], rows)
+    terminal.say_columns(summary)
     terminal.print_group(result.group, summary)
     terminal.say_where(out)

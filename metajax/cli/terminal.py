@@ -65,3 +65,9 @@ def print_group(group: Any, summary: dict[str, Any]) -> None:
 
 def say_where(out: str) -> None:
     print(f"Results are in {out}")
+
+
+def say_columns(summary: dict[str, Any]) -> None:
+    print("Columns read:", ", ".join(summary["columns"].values()))
+    if ignored := summary["ignored_columns"]:
+        print("Columns ignored:", ", ".join(ignored[:30]), "(give one a role with --column)")

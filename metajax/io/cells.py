@@ -1,5 +1,6 @@
 """What the text in a table's cells means."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -11,6 +12,7 @@ TRUTH = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_IS_NUMBER = re.compile(_NUMBER).fullmatch
 
 
 def simplify(name: object) -> str:
@@ -31,12 +33,14 @@ def natural_order(labels: Iterable[str]) -> list[str]:
 
 
 def to_numbers(texts: "pd.Series[str]") -> np.ndarray:
-    """Takes a decimal comma, a typeset minus and a percent sign. Anything else becomes NaN."""
-    plain = texts.str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".")
-    digits = plain.str.removesuffix("%").str.strip()
-    # NumPy's parser is exact to the last digit, which pandas' is not.
-    numbers = digits.where(digits.str.fullmatch(_NUMBER), "nan").to_numpy(object).astype(float)
-    return np.where(plain.str.endswith("%"), numbers / 100, numbers)
+    return np.fromiter(map(to_number, texts.tolist()), float, len(texts))
+
+
+def to_number(text: str) -> float:
+    """A number as people type it: with a decimal comma, a typeset minus or a percent sign."""
+    plain = text.replace("\N{MINUS SIGN}", "-").replace(",", ".")
+    digits = plain.removesuffix("%").strip()
+    return float(digits) / (100 if plain.endswith("%") else 1) if _IS_NUMBER(digits) else math.nan
 
 
 def has_doubtful_comma(texts: "pd.Series[str]") -> np.ndarray:

@@ -14,13 +14,21 @@ from metajax.io.table import Table
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
+# Other usual names of roles, among them the Confidence Database's.
+ALIASES = {
+    "subject": ("subj_idx", "subject_id", "participant", "participant_id", "subj"),
+    "confidence": ("conf",),
+    "correct": ("accuracy", "acc"),
+    "dot_difference": ("dot_diff",),
+    "training": ("practice",),
+}
+
 
 def read_table(
     source: Source,
     layouts: Sequence[Sequence[str]],
     optional: Collection[str] = (),
     *,
-    aliases: Mapping[str, Sequence[str]] | None = None,
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Table:
@@ -31,13 +39,12 @@ def read_table(
             required columns.
         layouts: the roles that must have a column; any one of these lists will do.
         optional: the other roles.
-        aliases: other usual names of roles.
         columns: the user's own name for any role.
         where: keeps the rows in which a column has a value, or one of a list of values.
     """
     columns, where = {key.strip().lower(): x for key, x in (columns or {}).items()}, where or {}
     roles = itertools.chain(*layouts, optional)
-    names = {role: [role, *(aliases or {}).get(role, ())] for role in roles}
+    names = {role: [role, *ALIASES.get(role, ())] for role in roles}
     if unknown := set(columns) - set(names):
         raise ValueError(f"no column has the role {min(unknown)!r}: expected {', '.join(names)}")
     taken = {cells.simplify(name) for name in columns.values()}
@@ -70,7 +77,8 @@ def read_table(
             f"{', '.join(map(str, frame.columns))[:300]}. Name another with --column ROLE=NAME"
         )
     found = {role: _find(name, frame, each) for role, each in names.items()}
-    table = Table(name, {role: column for role, column in found.items() if column is not None})
+    used = {role: column for role, column in found.items() if column is not None}
+    table = Table(name, used, frame.loc[:, ~frame.columns.isin([x.name for x in used.values()])])
     table = table.select(~_empty_rows(table))
     if not len(table):
         raise ValueError(f"{name} has no rows below its header")
@@ -79,6 +87,20 @@ def read_table(
         if not len(table):
             raise ValueError(f"{name} has no rows {role} is {values!r}")
     return table
+
+
+def read_subjects(
+    source: Source,
+    required: Sequence[str],
+    optional: Collection[str],
+    columns: Mapping[str, str] | None,
+) -> tuple[Table, "pd.Index[str]"]:
+    """A table with a row for each subject. Of the trials' `columns`, only the subject's applies."""
+    renamed = {key: x for key, x in (columns or {}).items() if key.strip().lower() == "subject"}
+    table = read_table(source, [["subject", *required]], optional, columns=renamed)
+    subject = pd.Index(table.labels("subject"), dtype=str)
+    table.refuse("subject", subject.duplicated(), "each subject once")
+    return table, subject
 
 
 def name_of(source: Source) -> str:

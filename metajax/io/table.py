@@ -17,6 +17,8 @@ class Table:
     name: str
     columns: dict[str, "pd.Series[Any]"]
     """By role. Each keeps the name that the user gave it, and is indexed by row number."""
+    others: pd.DataFrame
+    """The columns that have no role."""
 
     def __contains__(self, role: str) -> bool:
         return role in self.columns
@@ -29,12 +31,18 @@ class Table:
         return next(iter(self.columns.values())).index
 
     def select(self, kept: Any) -> "Table":
-        return Table(self.name, {role: column[kept] for role, column in self.columns.items()})
+        return Table(
+            self.name,
+            {role: column[kept] for role, column in self.columns.items()},
+            self.others[kept],
+        )
 
     def labels(self, role: str, *, required: bool = True) -> Any:
         """Text as it was written, so that 007 is not 7, in natural order. Empty cells are NaN."""
         codes, texts = self._distinct(role)
         texts = texts.map(cells.unescape)
+        if not texts.str.fullmatch(r"-?\d+\.\d*[1-9]\d*").any():  # whole numbers saved as floats
+            texts = texts.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
         order = pd.Index(cells.natural_order(set(texts) - {""}), dtype=str)
         labels = pd.Categorical.from_codes(order.get_indexer(pd.Index(texts))[codes], order)
         if required:
@@ -64,6 +72,11 @@ class Table:
         self.refuse(role, np.isinf(numbers), "a finite number")
         return numbers
 
+    def is_numeric(self, role: str, *, at_least: int) -> bool:
+        """Whether the column holds that many different numbers, whatever else it holds."""
+        numbers = self.numbers(role, strict=False)
+        return len(pd.unique(numbers[~np.isnan(numbers)])) >= at_least
+
     def one_of(self, role: str, values: tuple[int, int], *, required: bool) -> np.ndarray:
         """One of two numbers; 0 and 1 may be written as words such as yes and false."""
         numbers = self.numbers(role, words=cells.TRUTH if values == (0, 1) else None)
@@ -81,6 +94,13 @@ class Table:
                 f"expected {expected}, found {repr(cell[:60]) if cell else 'an empty cell'}"
                 + (f". {advice}" if advice else "")
             )
+
+    def roles(self) -> dict[str, Any]:
+        """For a summary: the column that each role got, and the columns that got none."""
+        used = {
+            role: str(x.name) for role, x in self.columns.items() if not role.startswith("where ")
+        }
+        return {"columns": used, "ignored_columns": [str(x) for x in self.others if str(x).strip()]}
 
     def _distinct(self, role: str) -> tuple[np.ndarray, "pd.Series[str]"]:
         """Each row's code, and the text of each code. The last text, code -1, is the empty one."""

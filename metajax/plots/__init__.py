@@ -2,6 +2,7 @@
 
 from metajax.plots.estimates import comparison, parameters, recency, recovery
 from metajax.plots.example_system import figure3
+from metajax.plots.metacognition import posterior, roc
 from metajax.plots.spe_behaviour import behaviour, choices
 from metajax.plots.study_curves import figure2
 from metajax.plots.sweep_curves import sweep
@@ -13,7 +14,9 @@ __all__ = [
     "figure2",
     "figure3",
     "parameters",
+    "posterior",
     "recency",
     "recovery",
+    "roc",
     "sweep",
 ]

@@ -4,7 +4,6 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -23,7 +22,7 @@ def parameters(fit: Any) -> Figure | None:
     names = [name for name in table if f"{name}_low" in table and table[name].notna().any()]
     if not names:
         return None
-    figure, panels = _panels(len(names))
+    figure, panels = style.panels(len(names))
     for axes, name in zip(panels, names, strict=True):
         rows = table.dropna(subset=name).sort_values(name).reset_index(drop=True)
         rows = rows.iloc[:: math.ceil(len(rows) / _MOST_SUBJECTS_DRAWN)]
@@ -33,7 +32,7 @@ def parameters(fit: Any) -> Figure | None:
         axes.plot(rows.index + 1, rows[name], "o", color=style.BLUE, markersize=2.5)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         label = f"Estimate, {100 * fit.summary['settings']['interval']:g}% interval"
-        style.label_panel(axes, "", name, "Subjects, in order", label)
+        style.label_panel(axes, "", name, "Rank of the subject", label)
     return figure
 
 
@@ -43,7 +42,7 @@ def recovery(result: Any) -> Figure | None:
     cases = list(result.estimates.groupby(keys, sort=False))
     if not cases:
         return None
-    figure, panels = _panels(len(cases))
+    figure, panels = style.panels(len(cases))
     for axes, (_, rows), score in zip(
         panels, cases, result.recovery.to_dict("records"), strict=True
     ):
@@ -86,7 +85,7 @@ def comparison(result: "Comparison") -> Figure:
 def recency(result: "Recency") -> Figure:
     """Supplementary Fig. 1 of Rouault et al. (2019)."""
     quarters = result.coefficients.iloc[1:]
-    figure, (axes,) = _panels(1)
+    figure, (axes,) = style.panels(1)
     axes.bar(
         ["1", "2", "3", "4"],
         quarters["coefficient"],
@@ -104,13 +103,3 @@ def recency(result: "Recency") -> Figure:
         axes, "", "Accuracy's weight in the choice", "Quarter of the block", "Coefficient (± s.e.)"
     )
     return figure
-
-
-def _panels(count: int) -> tuple[Figure, list[Axes]]:
-    columns = 2 if count == 4 else min(count, 3)
-    rows = math.ceil(count / columns)
-    width, height = min(style.PAGE_WIDTH, 3.6 * columns), 2.6 * rows
-    figure = Figure(figsize=(width, height))
-    margins = {"left": 0.7 / width, "right": 0.98, "top": 1 - 0.4 / height, "bottom": 0.45 / height}
-    grid = figure.add_gridspec(rows, columns, **margins, hspace=0.5, wspace=0.45)
-    return figure, [figure.add_subplot(grid[divmod(index, columns)]) for index in range(count)]

@@ -1,6 +1,9 @@
 """What all figures share."""
 
+import math
+
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
@@ -25,3 +28,13 @@ def label_panel(axes: Axes, letter: str, title: str, x: str = "", y: str = "") -
 def literal(text: str) -> str:
     """Keep Matplotlib from reading a user's text as mathematics."""
     return text.replace("$", r"\$")
+
+
+def panels(count: int) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    width, height = min(PAGE_WIDTH, 3.6 * columns), 2.6 * rows
+    figure = Figure(figsize=(width, height))
+    margins = {"left": 0.7 / width, "right": 0.98, "top": 1 - 0.4 / height, "bottom": 0.45 / height}
+    grid = figure.add_gridspec(rows, columns, **margins, hspace=0.5, wspace=0.45)
+    return figure, [figure.add_subplot(grid[divmod(index, columns)]) for index in range(count)]

@@ -7,12 +7,13 @@ from metajax.sdt.observer import (
     perceive,
     percept_at,
 )
-from metajax.sdt.probit import probit_of_log
+from metajax.sdt.probit import log_tail, probit_of_log
 
 __all__ = [
     "Percept",
     "expected_confidence",
     "k_ch_from_accuracy",
+    "log_tail",
     "perceive",
     "percept_at",
     "probit_of_log",

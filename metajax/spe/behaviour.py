@@ -16,6 +16,7 @@ CONDITIONS = [
     "no feedback",
 ]
 _MOST_DURATIONS = 8
+_LEAST_CONTRAST = 0.2
 _MEASURES = ["accuracy", "confidence", "chosen"]
 
 
@@ -53,13 +54,15 @@ def _tasks(experiment: Experiment, predicted: pd.DataFrame) -> pd.DataFrame:
     for name, known in {"accuracy": "k_ch", "confidence": "k_conf"}.items():
         values = predicted[[f"model_{name}1", f"model_{name}2"]].to_numpy().ravel()
         tasks[f"model_{name}"] = np.where(
-            subjects[known].notna().to_numpy()[subject], values, np.nan
+            subjects[known].notna().to_numpy()[subject] & tasks["dot_difference"].notna(),
+            values,
+            np.nan,
         )
 
     # Harder and easier are relative to the subject, whose levels may follow a staircase.
     level = tasks["dot_difference"].groupby(subject)
     low, high = level.transform("min"), level.transform("max")
-    varied = high - low > 1e-9 * high
+    varied = (high - low > _LEAST_CONTRAST * high) & tasks["dot_difference"].notna()
     difficulty = np.where(varied, tasks["dot_difference"] < (low + high) / 2, 2)
     condition = 2 * difficulty + (tasks["feedback"] < 0.5)
     return tasks.assign(condition=condition.where(tasks["feedback"].notna()))

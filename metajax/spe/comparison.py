@@ -67,6 +67,8 @@ def compare(
     folds = np.where(scored, unit % MOST_FOLDS, -1)
 
     fits = {each.name: fit_pooled(each, data) for each in candidates}
+    if folds.max() < 1:
+        raise ValueError("holding data out needs at least two blocks with a choice")
     held_out = pd.DataFrame({x.name: _held_out(x, data, fits[x.name], folds) for x in candidates})
     by_unit = held_out[scored].groupby(unit[scored]).sum()
     gains = by_unit.sub(by_unit.iloc[:, 0], axis=0)
@@ -125,9 +127,14 @@ def fit_pooled(model: Model, data: Dataset) -> PooledFit:
 
 
 def _held_out(model: Model, data: Dataset, whole: PooledFit, folds: np.ndarray) -> np.ndarray:
-    """Each block's log-likelihood, at the parameters fitted without its fold."""
+    """Each block's log-likelihood, at the parameters fitted without its fold.
+
+    A fold does not start from the whole fit, which would leak whatever the rest cannot tell.
+    """
     groups, count = data.observed(model), folds.max() + 1
-    starts, free = (np.tile(x, (count, 1)) for x in (whole.point, np.isin(model.names, whole.free)))
+    starts, free = (
+        np.tile(x, (count, 1)) for x in (search.own_point(model), np.isin(model.names, whole.free))
+    )
     points, _ = search.pooled(model, groups, folds)(np.arange(count), starts, free)
     held_out = np.full(len(folds), np.nan)
     for fold, values in enumerate(np.transpose(search.values_at(model, points.astype(float)))):

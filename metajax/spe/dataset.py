@@ -11,7 +11,7 @@ from metajax.spe import models
 from metajax.spe.experiment import RATINGS, Experiment, read_experiment
 from metajax.spe.models import Model
 from metajax.spe.packing import Group, pack
-from metajax.spe.subjects import read_given, with_sensitivity
+from metajax.spe.subjects import check_units, read_given, with_sensitivity
 
 
 class Dataset(NamedTuple):
@@ -85,6 +85,8 @@ def load(
     given = read_given(
         subjects, labels, models.model(model), values, covariates=covariates, columns=columns
     )
+    if "dot_difference" not in experiment.report["columns"]:
+        check_units(experiment.subjects, given)
     people = with_sensitivity(experiment.subjects, given)
     people["status"] = np.where(people["usable"], "ok", "no_accuracy").astype(object)
     experiment = experiment._replace(subjects=people)

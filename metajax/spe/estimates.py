@@ -38,15 +38,16 @@ class Estimates(NamedTuple):
             columns[f"{name}_low"], columns[f"{name}_high"] = self.bounds[:, index].T / unit
         return columns
 
-    def status(self, model: Model, name: str) -> np.ndarray:
-        """For each unit: "ok", or the words that apply."""
+    def status(self, model: Model, name: str, sampled: bool = False) -> np.ndarray:
+        """For each unit: "ok", or the words that apply. `sampled` intervals never reach a bound."""
+        widest = 0.9 if sampled else 1 - _AT_A_BOUND
         index = model.names.index(name)
         position_of = model.parameters[index].position_of
         value, ends = position_of(self.values[:, index]), position_of(self.bounds[:, index])
         flags = {
             "at_lower_bound": (value < _AT_A_BOUND) & ~self.flat[:, index],
             "at_upper_bound": (value > 1 - _AT_A_BOUND) & ~self.flat[:, index],
-            "unidentified": np.ptp(ends, axis=1) > 1 - _AT_A_BOUND,
+            "unidentified": np.ptp(ends, axis=1) > widest,
         }
         words = (np.array(list(flags))[row] for row in np.transpose(list(flags.values())))
         return np.array(["+".join(each) or "ok" for each in words], object)

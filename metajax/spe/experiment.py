@@ -26,7 +26,8 @@ class Experiment(NamedTuple):
     trials: pd.DataFrame
     """The answered ones, in order: block (a position), task, feedback, dot_difference, correct and
     confidence."""
-    unanswered: int
+    report: dict[str, Any]
+    """The columns that were read, and how many trials had no response."""
 
 
 def read_experiment(
@@ -52,7 +53,7 @@ def read_experiment(
             "task": table.one_of("task", (1, 2), required=True).astype(np.int8),
             "feedback": table.one_of("feedback", (0, 1), required=True).astype(bool),
             "correct": table.one_of("correct", (0, 1), required=False).astype(np.float32),
-            "confidence": scales.confidence(table, confidence_scale),
+            "confidence": scales.confidence(table, confidence_scale, subject.codes),
         },
         copy=False,
     )
@@ -63,15 +64,17 @@ def read_experiment(
             table, role, scales.rating(table, role, rating_scale), block
         )
 
-    answered = _answered(trials, subject.codes)
+    answered = _answered(trials)
     perceived = ~trials["feedback"] & trials["confidence"].isna()
     trials["needs_k_conf"] = perceived
     trials["needs_k_ch"] = perceived | (trials["feedback"] & trials["correct"].isna())
     trials["dot_difference"] = _dot_differences(table, answered & trials["needs_k_ch"].to_numpy())
-    order = _order(table, block)
+    order = _order(table, block, trials["task"].to_numpy())
     trials = trials.take(order[answered[order]]).reset_index(drop=True)
     subjects = _subjects(trials, blocks, subject.categories)
-    return Experiment(subjects, blocks, trials, int((~answered).sum()))
+    subjects["trials_without_response"] = np.bincount(subject.codes, ~answered).astype(int)
+    report = {**table.roles(), "trials_without_response": int((~answered).sum())}
+    return Experiment(subjects, blocks, trials, report)
 
 
 def _one_for_each_block(table: Table, role: str, values: np.ndarray, block: np.ndarray) -> Any:
@@ -86,10 +89,10 @@ def _one_for_each_block(table: Table, role: str, values: np.ndarray, block: np.n
     return first
 
 
-def _answered(trials: pd.DataFrame, subject: np.ndarray) -> np.ndarray:
-    """A trial with nothing recorded had no response, if others of its kind have something."""
+def _answered(trials: pd.DataFrame) -> np.ndarray:
+    """A trial with nothing recorded had no response, if others like it in its block have."""
     recorded = trials["correct"].notna() | (trials["confidence"].notna() & ~trials["feedback"])
-    kind = 2 * subject.astype(np.int64) + trials["feedback"].to_numpy()
+    kind = (4 * trials["block"] + 2 * (trials["task"] - 1) + trials["feedback"]).to_numpy()
     return recorded.to_numpy() | (np.bincount(kind, weights=recorded) == 0)[kind]
 
 
@@ -102,17 +105,20 @@ def _dot_differences(table: Table, needed: np.ndarray) -> np.ndarray:
     return values
 
 
-def _order(table: Table, block: np.ndarray) -> np.ndarray:
+def _order(table: Table, block: np.ndarray, task: np.ndarray) -> np.ndarray:
+    """Trials are numbered through a block or, if most blocks repeat numbers, through each task."""
     if "trial" not in table:
         return np.argsort(block, kind="stable")
     trial = table.numbers("trial")
     table.refuse("trial", np.isnan(trial), "a number")
-    order = np.lexsort((trial, block))
+    order = np.lexsort((task, trial, block))
     repeats = (np.diff(block[order]) == 0) & (np.diff(trial[order]) == 0)
+    if repeats.sum() > len(table) / 4:
+        repeats &= np.diff(task[order]) == 0
     if repeats.any():
-        first, second = order[repeats.argmax() :][:2]
-        expected = f"each trial of a block once, and row {table.rows[first]} has this one"
-        table.refuse("trial", np.arange(len(table)) == second, expected)
+        first, second = sorted(order[repeats.argmax() :][:2])
+        advice = f"Row {table.rows[first]} is that trial of the same block"
+        table.refuse("trial", np.arange(len(table)) == second, "each trial once", advice)
     return order
 
 

@@ -110,7 +110,7 @@ def fit(
     reported, model = model.free, dataclasses.replace(model, free=data.free(model))
     if (hierarchical or pooled) and not model.free:
         raise ValueError(
-            "confidence was reported, so the paper's model has no parameter to fit here: choose "
+            "no trial depends on k_conf, since each has feedback or a reported confidence: choose "
             "another --model, such as feedback+temperature"
         )
 
@@ -126,7 +126,7 @@ def fit(
         estimates = estimation.separately(model, data, level)
 
     people.loc[~data.responded(model) & people["usable"], "status"] = "no_choices"
-    names = _describe(people, model, estimates, reported)
+    names = _describe(people, model, estimates, reported, hierarchical)
     result = _tabulate("spe fit", settings, model, data, estimates, names)
     if posterior is not None:
         result.summary["diagnostics"] = posterior.diagnostics
@@ -134,7 +134,7 @@ def fit(
 
 
 def _describe(
-    people: pd.DataFrame, model: Model, estimates: Estimates, names: Sequence[str]
+    people: pd.DataFrame, model: Model, estimates: Estimates, names: Sequence[str], sampled: bool
 ) -> Any:
     """Put the estimates and their status in `people`, and return the new columns' names."""
     columns = estimates.columns(model, people["mean_level"].to_numpy())
@@ -144,7 +144,10 @@ def _describe(
         for column in (name, f"{name}_low", f"{name}_high"):
             people[column] = np.where(matters, columns.get(column, np.nan), np.nan)
         if name in model.free:
-            status, prefix = estimates.status(model, name), f"{name} " if len(names) > 1 else ""
+            status, prefix = (
+                estimates.status(model, name, sampled),
+                f"{name} " if len(names) > 1 else "",
+            )
             notes.append(np.where(matters & (status != "ok"), prefix + status, ""))
     joined = np.array(["; ".join(filter(None, each)) for each in zip(*notes, strict=True)] or "")
     people["status"] = np.where(joined != "", joined, people["status"])
@@ -183,10 +186,21 @@ def _tabulate(
         "blocks": len(blocks),
         "choices": choices,
         "trials": len(experiment.trials),
-        "trials_without_response": experiment.unanswered,
+        **experiment.report,
         "log_likelihood": float(people["log_likelihood"].sum()),
         "chance_log_likelihood": -choices * float(np.log(2)),
         "status": people["status"].value_counts().to_dict(),
     }
-    subjects = people[["subject", "accuracy", "k_ch", *names, "log_likelihood", "status", "note"]]
+    subjects = people[
+        [
+            "subject",
+            "accuracy",
+            "k_ch",
+            *names,
+            "log_likelihood",
+            "status",
+            "note",
+            "trials_without_response",
+        ]
+    ]
     return Fit(summary, subjects, blocks, *behaviour.summarise(experiment, predicted))

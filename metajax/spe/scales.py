@@ -9,7 +9,7 @@ from metajax.io.table import Table
 
 _NAMED = {"probability": 1, "percent": 100}
 # People who report a probability of being right do sometimes notice an error, but seldom.
-_MOST_BELOW_CHANCE = 0.02
+_MOST_BELOW_CHANCE, _MOST_BELOW_CHANCE_IN_A_SUBJECT = 0.02, 0.15
 # A Beta density is 0 or infinite at the ends of the scale.
 _RATING_MARGIN = 0.005
 _ASK = (
@@ -18,13 +18,16 @@ _ASK = (
 )
 
 
-def confidence(table: Table, scale: Any) -> np.ndarray:
+def confidence(table: Table, scale: Any, subject: np.ndarray) -> np.ndarray:
     """The probability of being right."""
     values = table.numbers("confidence")
     if scale is None:
         table.refuse("confidence", (values < 0) | (values > 1), "a probability", advice=_ASK)
-        if (values < 0.5).sum() > _MOST_BELOW_CHANCE * np.isfinite(values).sum():
-            table.refuse("confidence", values < 0.5, "a probability from 0.5 to 1", advice=_ASK)
+        low, given = (np.bincount(subject, x) for x in (values < 0.5, np.isfinite(values)))
+        doubtful = (low > _MOST_BELOW_CHANCE_IN_A_SUBJECT * given) & (low > 2)
+        doubtful |= low.sum() > _MOST_BELOW_CHANCE * given.sum()
+        wrong = (values < 0.5) & doubtful[subject]
+        table.refuse("confidence", wrong, "a probability from 0.5 to 1", advice=_ASK)
         return values
     if isinstance(scale, str) and scale.lower() in _NAMED:
         return _share(table, "confidence", values, 0, _NAMED[scale.lower()])

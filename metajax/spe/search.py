@@ -56,7 +56,7 @@ def pooled(model: Model, groups: Sequence[Group], folds: np.ndarray) -> Climb:
 def best_of_starts(model: Model, free: Sequence[str], climb: Climb, units: int) -> tuple[Any, Any]:
     """Each unit's best point and its log-likelihood, over several starts."""
     mask = np.isin(model.names, free)
-    own = [parameter.position_of(float(parameter.value)) for parameter in model.parameters]
+    own = own_point(model)
     rng = np.random.default_rng(0)
     spread = np.transpose([rng.permutation(np.linspace(0.1, 0.9, _STARTS - 1)) for _ in own])
     starts = np.vstack([own, np.where(mask, spread, own)])
@@ -90,6 +90,10 @@ def estimate(
         estimates.values[:, index] = model.parameters[index].at(best[:, index].astype(float))
         estimates.bounds[:, index] = model.parameters[index].at(estimates.bounds[:, index])
     return estimates
+
+
+def own_point(model: Model) -> list[float]:
+    return [parameter.position_of(float(parameter.value)) for parameter in model.parameters]
 
 
 def values_at(model: Model, point: Any) -> Any:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metajax.io.reader import Source, read_table
+from metajax.io.reader import Source, read_subjects
 from metajax.spe.models import Model, allowed_range, check_values
+
+_LEAST_HALF_D_PRIME = 0.1
 
 
 def read_given(
@@ -25,10 +27,7 @@ def read_given(
     check_values(model, values)
     given = pd.DataFrame(np.nan, index=pd.Index([] if labels is None else labels), columns=names)
     if source is not None:
-        renamed = {key: x for key, x in (columns or {}).items() if key.strip().lower() == "subject"}
-        table = read_table(source, [["subject", *covariates]], names, columns=renamed)
-        subject = pd.Index(table.labels("subject"), dtype=str)
-        table.refuse("subject", subject.duplicated(), "each subject once")
+        table, subject = read_subjects(source, covariates, names, columns)
         given = pd.DataFrame({name: table.numbers(name) for name in (*names, *covariates)}, subject)
         for name in names:
             low, high = allowed_range(model, name)
@@ -46,6 +45,15 @@ def read_given(
     if "accuracy" in values:
         given["k_ch"] = np.nan
     return given.assign(**values)
+
+
+def check_units(subjects: pd.DataFrame, given: pd.DataFrame) -> None:
+    """Without dot differences a k_ch is half of d', so tiny ones belong to lost levels."""
+    if given["k_ch"][subjects["needs_k_ch"].to_numpy()].max() < _LEAST_HALF_D_PRIME:
+        raise ValueError(
+            "k_ch is for each unit of dot difference, but the trials have no such column: name it "
+            "with --column dot_difference=NAME"
+        )
 
 
 def with_sensitivity(subjects: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def run(folder, stop_after=None, chunk=2, key=KEY, **settings):
 def assert_unbroken(result):
     values = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(KEY, i)))(np.arange(500))
     np.testing.assert_array_equal(result["rows"].value, values)
-    assert result["sum"] == pytest.approx(np.sum(values, dtype=np.float32), rel=1e-6)
+    assert result["sum"] == pytest.approx(float(values.sum()), rel=1e-6)
     assert result["best"].value == values.max()
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metajax import metagen, spe
+from metajax import metad, metagen, spe
 from metajax.metagen.evaluation.scoring import Scorer
 from tests.support import METHODS, keys
 
@@ -41,6 +41,7 @@ KERNELS = {
         MODEL, metagen.init(key, MODEL, 2), jax.random.bernoulli(key, shape=(2,)), 3
     ),
     "metagen.study": lambda key: Scorer("paper", 10, 3, 4)(key[None], MODEL, MODEL),
+    "metad.fit_counts": lambda key: metad.fit_counts(jax.random.uniform(key, (2, 2, 3))),
     "spe's learner": learn_and_choose,
     "spe.log_likelihood": lambda key: jax.grad(spe.log_likelihood, 1)(
         EXTENDED, {"k_conf": 0.5}, blocks_of(key)

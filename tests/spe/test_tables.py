@@ -20,7 +20,7 @@ def changed(trials, row, **values):
         ({"task": 3}, "row 5, column 'task': expected 1 or 2, found '3'"),
         ({"confidence": 1.7}, "row 5, column 'confidence': expected a probability"),
         ({"chosen_task": 0}, "row 5, column 'chosen_task': expected 1 or 2"),
-        ({"trial": 1}, "row 5, column 'trial': expected each trial of a block once, and row 4"),
+        ({"trial": 1}, "row 5, column 'trial': expected each trial once.* Row 4"),
         ({"feedback": None}, "row 5, column 'feedback'"),
         ({"dot_difference": None}, "row 5, column 'dot_difference'"),
     ],
@@ -71,7 +71,7 @@ def test_odd_subjects_are_handled_and_spoil_nobody(trials):
     trials.loc[subject == "2", "correct"] = 1 - trials["correct"]
     trials.loc[subject == "3", "chosen_task"] = np.nan
     trials.loc[(subject == "4") & first_block, "chosen_task"] = np.nan
-    trials.loc[(subject == "5") & first_block, "correct"] = np.nan
+    trials.loc[(subject == "5") & first_block & (trials["trial"] <= 2), "correct"] = np.nan
     trials.loc[subject == "6", "correct"] = np.nan
     fit = spe.fit(trials[~((subject == "4") & first_block & (trials["task"] == 2))])
     people, blocks = fit.subjects.set_index("subject"), fit.blocks.set_index(["subject", "block"])
@@ -83,8 +83,8 @@ def test_odd_subjects_are_handled_and_spoil_nobody(trials):
     assert blocks.loc[["3", "6"], "p_task1"].isna().all()
     assert blocks.loc[("4", "1"), ["alpha2", "beta2"]].tolist() == pytest.approx([6, 3])
     assert np.isnan(blocks.loc[("4", "1"), "log_likelihood"])
-    assert blocks.loc[("5", "1"), "p_task1"] == pytest.approx(0.5)
-    assert fit.summary["trials_without_response"] == 4
+    assert blocks.loc[("5", "1"), ["alpha1", "beta1"]].sum() == pytest.approx(10)
+    assert fit.summary["trials_without_response"] == 2
     pd.testing.assert_frame_equal(fit.subjects[6:], clean.subjects[6:], rtol=1e-3)
 
 
@@ -109,3 +109,33 @@ def test_behaviour_is_the_mean_of_subjects_means(trials):
     assert pairing["chosen"].iloc[0] == pytest.approx(
         trials["chosen_task"][(trials["block"] % 6 == 1) & (trials["trial"] == 1)].mean() - 1
     )
+
+
+def test_other_spellings_and_numberings_change_nothing(trials):
+    expected = spe.fit(trials).blocks
+    block = trials["block"].astype(str).mask(trials["task"] == 2, lambda text: text + ".0")
+    spelled = trials.assign(block=block, trial=(trials["trial"] + 1) // 2)
+    fit = spe.fit(spelled.rename(columns={"dot_difference": "DotDiff"}).assign(rt=1))
+    pd.testing.assert_frame_equal(fit.blocks, expected)
+    assert fit.summary["ignored_columns"] == ["rt"]
+
+
+def test_blocks_with_nothing_recorded_use_expectations(trials):
+    trials.loc[trials["block"] > 15, "correct"] = np.nan
+    blocks = spe.fit(trials).blocks
+    assert (blocks["alpha1"] + blocks["beta1"]).sum() == pytest.approx(9 * 240 + len(trials) / 2)
+
+
+def test_what_would_be_misread_is_refused(simulated, trials):
+    with pytest.raises(ValueError, match="--column dot_difference"):
+        spe.fit(trials.rename(columns={"dot_difference": "level"}), simulated.subjects)
+    slider = (trials["subject"] == "2") & (trials["block"] == 4)
+    few = trials[(trials["subject"] != "2") | trials["block"].isin([3, 4])]
+    with pytest.raises(ValueError, match="--confidence-scale"):
+        spe.fit(few.assign(confidence=slider.map({True: 0.2, False: 0.8})))
+
+
+def test_one_staircase_is_one_difficulty(trials):
+    levels = 40 + np.random.default_rng(0).integers(-2, 3, len(trials))
+    conditions = spe.fit(trials.assign(dot_difference=levels)).conditions
+    assert set(conditions["condition"]) == {"feedback", "no feedback"}

@@ -1,0 +1,158 @@
+"""`metajax metad`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from metajax.cli import options, shell, terminal
+
+app = typer.Typer(no_args_is_help=True, help="Measure metacognitive ability from confidence.")
+
+Subjects = Annotated[int, Option(help="In an experiment.")]
+DPrime = Annotated[float, Option(help="The group's mean.")]
+MRatio = Annotated[float, Option(help="The group's median.")]
+Criteria = Annotated[str, Option(help="The confidence criteria's distances from the response's.")]
+RatingNoise = Annotated[float, Option(help="The share of ratings that are random.")]
+
+
+@app.command()
+def fit(
+    trials: Annotated[Path, Argument(help="A table of trials, or of counts.")],
+    out: options.Out,
+    method: Annotated[str, Option(metavar="mle|hierarchical")] = "mle",
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Fit its conditions apart.")
+    ] = None,
+    pair: Annotated[
+        list[str] | None, Option(metavar="STIMULUS=RESPONSE", help="Which response is right.")
+    ] = None,
+    levels: Annotated[
+        str | None, Option("--ratings", metavar="A,B,...", help="From least to most confident.")
+    ] = None,
+    bins: Annotated[
+        int | None, Option(help="Cut each subject's confidence into quantiles.")
+    ] = None,
+    edges: Annotated[
+        str | None, Option(metavar="A,B,...", help="Cut confidence at these values.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="It means no answer.")
+    ] = None,
+    keep_practice: Annotated[
+        bool, Option("--keep-practice", help="Ignore a Training column.")
+    ] = False,
+    response_specific: Annotated[
+        bool, Option("--response-specific", help="Also fit each response alone.")
+    ] = False,
+    sd_ratio: Annotated[float, Option(help="S1's standard deviation over S2's.")] = 1.0,
+    padding: Annotated[
+        float | None, Option(help="Added to each cell; 1 / (2 x ratings) by default.")
+    ] = None,
+    subjects: Annotated[Path | None, Option(metavar="FILE", help="Each subject's traits.")] = None,
+    covariates: options.Covariates = None,
+    prior: Annotated[str, Option(metavar="default|2018", help="On the criteria.")] = "default",
+    interval: options.Interval = 0.95,
+    draws: options.Draws = 1000,
+    arviz: options.Netcdf = False,
+    columns: options.Columns = None,
+    where: options.Where = None,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Fit meta-d', and compute d', AUROC2 and the other measures."""
+    arguments = options.arguments(locals())
+    if arviz and method != "hierarchical":
+        raise ValueError("--arviz needs --method hierarchical")
+    figures = ["roc", "parameters", "posterior"]
+    result = shell.run("metad fit", arguments, out, overwrite, figures=figures, arviz=arviz)
+
+    summary, table = result.summary, result.subjects
+    _report_reading(summary)
+    conditions = list(table.columns[1 : table.columns.get_loc("d_prime")])
+    each = table.assign(all="all").groupby(conditions or "all", sort=False)
+    medians = each[["d_prime", "meta_d", "m_ratio", "auroc2"]].median().assign(subjects=each.size())
+    print("Medians:")
+    terminal.print_frame(medians.reset_index().rename(columns={"all": ""}).head(20), ".3f")
+    print("Status:", ", ".join(f"{count:,} {name}" for name, count in summary["status"].items()))
+    terminal.print_group(result.group, summary)
+    terminal.say_where(out)
+
+
+@app.command()
+def simulate(
+    out: options.Out,
+    n_subjects: Subjects = 46,
+    trials: Annotated[int, Option(help="For each subject.")] = 90,
+    d_prime: DPrime = 1.55,
+    d_prime_sd: float = 0.5,
+    m_ratio: MRatio = 0.8,
+    log_m_ratio_sd: float = 0.0,
+    criterion: float = 0.0,
+    criteria: Criteria = "0.5,1,1.5",
+    rating_noise: RatingNoise = 0.0,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Sample an experiment, as a trials.csv that `fit` reads."""
+    summary = shell.run("metad simulate", options.arguments(locals()), out, overwrite).summary
+    terminal.print_table(
+        ["simulated", ""], [[x, f"{summary[x]:,}"] for x in ("subjects", "trials")]
+    )
+    terminal.say_where(out)
+
+
+@app.command()
+def recover(
+    out: options.Out,
+    trials: Annotated[
+        list[int] | None, Option(help="For each subject: 90. Repeat it to compare.")
+    ] = None,
+    experiments: Annotated[int, Option(help="For each number of trials.")] = 10,
+    hierarchical: Annotated[
+        bool, Option("--hierarchical", help="Also fit by that method.")
+    ] = False,
+    n_subjects: Subjects = 46,
+    d_prime: DPrime = 1.55,
+    d_prime_sd: float = 0.5,
+    m_ratio: MRatio = 0.8,
+    log_m_ratio_sd: float = 0.0,
+    criterion: float = 0.0,
+    criteria: Criteria = "0.5,1,1.5",
+    rating_noise: RatingNoise = 0.0,
+    interval: options.Interval = 0.95,
+    coordinator: options.Coordinator = None,
+    processes: options.Processes = None,
+    process_id: options.ProcessId = None,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Learn how many trials it takes to recover meta-d'."""
+    arguments, cluster = options.arguments(locals()), (coordinator, processes, process_id)
+    progress = "Experiments", experiments * len(set(trials or [0]))
+    result = shell.run(
+        "metad recover",
+        arguments,
+        out,
+        overwrite,
+        figures=["recovery"],
+        progress=progress,
+        cluster=cluster,
+    )
+    terminal.print_frame(result.recovery.rename(columns={"correlation": "r"}), ".2f")
+    terminal.say_where(out)
+
+
+def _report_reading(summary: dict[str, Any]) -> None:
+    left_out = ", ".join(f"{count:,} ({why})" for why, count in summary["rows_left_out"].items())
+    print(f"Rows: {summary['rows']:,}; left out: {left_out or 'none'}")
+    pairs = ", ".join(
+        f"{stimulus} -> {response}" for stimulus, response in summary["pairing"].items()
+    )
+    print(f"Right response to each stimulus, by {summary['paired_by']}: {pairs}")
+    for kind, values in list(summary["ratings"].items())[1:]:
+        text = f"{values}; see bins.csv" if kind == "bins" else ", ".join(f"{x:g}" for x in values)
+        print(f"Rating {kind}: {text}")
+    if pooled := summary["pooled_conditions"]:
+        print(f"Pooled over {', '.join(pooled)}. Mixing difficulties inflates M-ratios: see --by")

@@ -1,0 +1,118 @@
+"""What a file's stimuli, responses and practice marks mean."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metajax.io import cells
+from metajax.io.table import Table
+
+_NO_ANSWER = ("timeout", "timedout", "noresponse", "noresp", "missing", "tooslow")
+_REAL = (
+    "0",
+    "false",
+    "no",
+    "n",
+    "main",
+    "test",
+    "exp",
+    "experiment",
+    "experimental",
+    "real",
+    "task",
+)
+_LEAST_AGREEMENT = 0.9
+
+
+def values_of(table: Table, role: str, missing: Collection[str]) -> Any:
+    """A column as categories that ignore letter case and a number's spelling.
+
+    Words among numbers, such as TIMEOUT, are missing values.
+    """
+    labels = table.labels(role, required=False)
+    texts = pd.Series([canonical(text) for text in labels.categories], dtype=object)
+    absent = texts.isin([*cells.MISSING, *map(canonical, missing)])
+    absent |= texts.map(cells.simplify).isin(_NO_ANSWER)
+    numeric = ~np.isnan(cells.to_numbers(texts)) & ~absent
+    if texts[numeric].nunique() >= 2:
+        absent |= ~numeric
+    order = pd.Index(cells.natural_order(set(texts[~absent])), dtype=object)
+    codes = np.append(np.where(absent, -1, order.get_indexer(pd.Index(texts))), -1)
+    return pd.Categorical.from_codes(codes[labels.codes], order)
+
+
+def canonical(value: object) -> str:
+    text = str(value).strip().lower()
+    if not re.search(r"\d", text) or np.isnan(number := cells.to_number(text)):
+        return text
+    return f"{number + 0.0:.15g}"
+
+
+def practice(table: Table) -> np.ndarray:
+    """The rows that a Training column marks."""
+    if "training" not in table:
+        return np.zeros(len(table), bool)
+    labels = table.labels("training", required=False)
+    texts = pd.Series([*map(canonical, labels.categories), ""], dtype=object)
+    real = texts.isin([*_REAL, *cells.MISSING])
+    marked = ~real & texts.str.match(r"train|pract|(\d+|true|yes|y)$")
+    advice = "Select rows with --where, and add --keep-practice"
+    table.refuse("training", (~real & ~marked).to_numpy()[labels.codes], "0 or 1", advice)
+    return marked.to_numpy()[labels.codes]
+
+
+def sides(
+    table: Table, pair: Mapping[Any, Any] | None, missing: Collection[str]
+) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    """Each row's stimulus and response as 0, 1 or -1 for missing, and how they were paired."""
+    stimulus, response = (values_of(table, role, missing) for role in ("stimulus", "response"))
+    for role, values in {"stimulus": stimulus, "response": response}.items():
+        if len(found := list(values.categories)) > 2 or len(found) < (
+            2 if role == "stimulus" else 1
+        ):
+            raise ValueError(
+                f"{table.name} is not a two-choice task: column {table.columns[role].name!r} "
+                f"has {len(found)} values ({', '.join(found[:8])}{', ...' * (len(found) > 8)}). "
+                "If some mean no answer, give --missing VALUE; to leave out rows, --where"
+            )
+    crossed, source = _crossed(table, stimulus, response, pair or {})
+    side = np.where(response.codes < 0, -1, response.codes ^ crossed)
+    pairing = {
+        stimulus.categories[i ^ crossed]: label for i, label in enumerate(response.categories)
+    }
+    return stimulus.codes, side, {"pairing": dict(sorted(pairing.items())), "paired_by": source}
+
+
+def _crossed(
+    table: Table, stimulus: Any, response: Any, pair: Mapping[Any, Any]
+) -> tuple[bool, str]:
+    """Whether the first response is the right one for the second stimulus."""
+    stimuli, responses = list(stimulus.categories), list(response.categories)
+    advice = (
+        f"Give --pair STIMULUS=RESPONSE, with one of the stimuli {stimuli} and its right response "
+        f"among {responses}"
+    )
+    if pair:
+        given = [(canonical(key), canonical(value)) for key, value in pair.items()]
+        ways = {
+            stimuli.index(a) != responses.index(b) if a in stimuli and b in responses else None
+            for a, b in given
+        }
+        if len(ways) > 1 or (way := ways.pop()) is None:
+            raise ValueError(f"the pairing {dict(pair)} does not fit {table.name}. {advice}")
+        return way, "the option"
+    correct = table.numbers("correct", words=cells.TRUTH, strict=False)
+    scored = np.isin(correct, (0, 1)) & (stimulus.codes >= 0) & (response.codes >= 0)
+    named = stimuli.index(responses[0]) == 1 if set(responses) <= set(stimuli) else None
+    if scored.any() and np.isin(correct[np.isfinite(correct)], (0, 1)).mean() > _LEAST_AGREEMENT:
+        straight = ((stimulus.codes == response.codes) == correct)[scored].mean()
+        column = table.columns["correct"].name
+        if max(straight, 1 - straight) < _LEAST_AGREEMENT:
+            raise ValueError(f"{table.name}: no pairing agrees with column {column!r}. {advice}")
+        return bool(straight < 0.5), f"column {column}"
+    if named is None:
+        raise ValueError(f"{table.name} does not say which response is right. {advice}")
+    return named, "their labels"

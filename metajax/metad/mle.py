@@ -1,0 +1,226 @@
+"""Maximum-likelihood meta-d', with the relative criterion c / d' held fixed.
+
+Each criterion touches only its two neighbouring ratings, so the Hessian is tridiagonal but for the
+row of meta-d', and a Newton step costs time linear in the ratings. For a given meta-d' the
+likelihood is concave in the criteria.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from metajax import sdt
+from metajax.metad.likelihood import distances, log_probabilities, type_one
+from metajax.numerics.layout import add_up, fold, keep_where, stage, systems_last
+
+LARGEST_META_D = 10.0
+_MOST_STEPS = 150
+
+
+class Estimate(NamedTuple):
+    """With unequal variances, distances are in root-mean-square standard deviations (d_a, c_a)."""
+
+    d_prime: Float[Array, ""]
+    d_prime_se: Float[Array, ""]
+    criterion: Float[Array, ""]
+    meta_d: Float[Array, ""]
+    meta_d_se: Float[Array, ""]
+    log_likelihood: Float[Array, ""]
+    probabilities: Float[Array, "2 2 rating"]
+    """The fitted P(rating | stimulus, response)."""
+    converged: Bool[Array, ""]
+    """False if the fit stalled or left +-10, if d' is 0, or if the counts are impossible."""
+
+
+class _Point(NamedTuple):
+    meta_d: Array
+    offsets: Array
+    height: Array
+    log_probabilities: Array
+    meta_d_step: Array
+    offset_steps: Array
+    curvature: Array
+    """Of the likelihood in meta-d', with the criteria at their best."""
+    promised: Array
+    """Twice the gain that the Newton step expects."""
+
+
+@functools.partial(jax.jit, static_argnames="response")
+def fit_counts(
+    counts: Float[ArrayLike, "2 2 rating"],
+    *,
+    padding: ArrayLike | None = None,
+    sd_ratio: ArrayLike = 1.0,
+    response: int | None = None,
+) -> Estimate:
+    """Fit one table of `[stimulus, response, rating]`, with the least confident rating first.
+
+    Pure: `vmap` it over tables. It works in the precision of the counts, if they are floats.
+
+    Args:
+        counts: unpadded.
+        padding: added to every cell; 1 / (2 * ratings) by default.
+        sd_ratio: S1's standard deviation over S2's, which is the slope of the zROC.
+        response: 0 or 1, to fit the ratings of that response alone.
+    """
+    counts = jnp.asarray(counts, jnp.result_type(counts, 1.0))
+    if counts.ndim != 3 or counts.shape[:2] != (2, 2) or counts.shape[2] < 2:
+        raise ValueError(
+            f"counts must have the shape [2, 2, ratings > 1], not {list(counts.shape)}"
+        )
+    if response not in (None, 0, 1):
+        raise ValueError(f"response must be None, 0 or 1, not {response!r}")
+    padded = counts + (1 / (2 * counts.shape[2]) if padding is None else padding)
+    kernel = systems_last(functools.partial(_fit, response=response))
+    return kernel(jnp.asarray(sd_ratio, counts.dtype), jnp.where(counts >= 0, padded, jnp.nan))
+
+
+def _fit(sd_ratio: Array, counts: Array, response: int | None) -> Estimate:
+    d_prime, criterion, d_prime_se = type_one(counts, sd_ratio)
+    if response is not None:
+        counts = counts.at[:, 1 - response].set(0)
+    # Two starts, side by side on the axis of tables.
+    twice = jax.tree.map(lambda x: jnp.concatenate([x, x], axis=-1), (counts, criterion / d_prime))
+    ends = _climb(twice[0], twice[1], sd_ratio, jnp.concatenate([d_prime, jnp.zeros_like(d_prime)]))
+    first, second = (
+        jax.tree.map(lambda x, i=i: jnp.split(x, 2, axis=-1)[i], ends) for i in range(2)
+    )
+    best = keep_where(second.height > first.height, second, first)
+
+    rounding = jnp.finfo(counts.dtype).eps * (1 - best.height)
+    converged = (best.promised < 1e-7 + 30 * rounding) & (best.curvature < 0)
+    converged &= jnp.abs(best.meta_d) < LARGEST_META_D
+    unit = sd_ratio * jnp.sqrt(2 / (1 + sd_ratio**2))
+    from_crossing = criterion + d_prime * (1 - sd_ratio) / (2 * (1 + sd_ratio))
+    fitted = (
+        best.meta_d * unit,
+        lax.rsqrt(-best.curvature) * unit,
+        best.height,
+        jnp.exp(best.log_probabilities),
+    )
+    meta_d, meta_d_se, height, probabilities = keep_where(
+        converged, fitted, jax.tree.map(lambda x: x * jnp.nan, fitted)
+    )
+    return Estimate(
+        d_prime * unit,
+        d_prime_se * unit,
+        from_crossing * unit,
+        meta_d,
+        meta_d_se,
+        height,
+        probabilities,
+        converged,
+    )
+
+
+def _climb(counts: Array, relative: Array, sd_ratio: Array, meta_d: Array) -> _Point:
+    """Newton's method, halving any step that does not gain."""
+    ratings, eps = counts.shape[2], jnp.finfo(counts.dtype).eps
+    evaluate = functools.partial(_evaluate, counts, relative, sd_ratio)
+
+    def moving(point: _Point, share: Array) -> Array:
+        steep = point.promised > 1e-12 + 0.1 * eps * (1 - point.height)
+        return steep & (share > 1e-4) & (jnp.abs(point.meta_d) < LARGEST_META_D)
+
+    def step(carry: Any) -> Any:
+        point, share, done = carry
+        # No gap between criteria may lose more than 70% of itself, nor meta-d' move by over 1.
+        closing = -jnp.diff(point.offset_steps, axis=1, prepend=0) / jnp.diff(
+            point.offsets, axis=1, prepend=0
+        )
+        strain = jnp.maximum(
+            fold(jnp.maximum, lax.collapse(closing, 0, 2)) / 0.7, jnp.abs(point.meta_d_step)
+        )
+        length = share / jnp.maximum(strain, 1)
+        trial = stage(
+            evaluate,
+            point.meta_d + length * point.meta_d_step,
+            point.offsets + length[None, None] * point.offset_steps,
+        )
+        gained = trial.height > point.height - 4 * eps * (1 - point.height)
+        active = moving(point, share)
+        share = jnp.where(active, jnp.where(gained, jnp.minimum(2 * share, 1), share / 2), share)
+        return keep_where(active & gained, trial, point), share, done + 1
+
+    def unfinished(carry: Any) -> Array:
+        return moving(*carry[:2]).any() & (carry[2] < _MOST_STEPS)
+
+    spacing = jnp.arange(1, ratings, dtype=counts.dtype)[None, :, None] * (2 / ratings)
+    start = evaluate(meta_d, jnp.broadcast_to(spacing, (2, ratings - 1, len(meta_d))))
+    return lax.while_loop(unfinished, step, (start, jnp.ones_like(meta_d), 0))[0]
+
+
+def _evaluate(
+    counts: Array, relative: Array, sd_ratio: Array, meta_d: Array, offsets: Array
+) -> _Point:
+    z = distances(meta_d, relative * meta_d, offsets, sd_ratio)
+    log_tails = sdt.log_tail(z)
+    log_p = log_probabilities(log_tails)
+
+    # Derivatives by the distances. `above` and `below` are a criterion's density over the mass of
+    # the rating on either side; below the boundary stands the whole response, which divides.
+    log_density = -z * z / 2 - 0.5 * math.log(2 * math.pi) - log_tails[:, :, :1]
+    above = jnp.exp(log_density - log_p)
+    below = jnp.exp(log_density - jnp.concatenate([0 * z[:, :, :1], log_p[:, :, :-1]], axis=2))
+    total = add_up(counts, axis=2)[:, :, None]
+    counts_below = jnp.concatenate([total, counts[:, :, :-1]], axis=2)
+    signed_below = jnp.concatenate([-total, counts[:, :, :-1]], axis=2)
+    slope = counts_below * below - counts * above
+    diagonal = -z * slope - counts * above**2 - signed_below * below**2
+    neighbour = counts[:, :, :-1] * above[:, :, :-1] * below[:, :, 1:]
+    edge = 0 * z[:, :, :1]
+    row = diagonal + jnp.concatenate([neighbour, edge], 2) + jnp.concatenate([edge, neighbour], 2)
+
+    # The distances are linear in meta-d' and in the offsets.
+    by_meta_d = distances(jnp.ones_like(meta_d), relative, 0 * offsets, sd_ratio)
+
+    def by_offsets(x: Array, power: int) -> Array:
+        return (x[0] + x[1] * sd_ratio**power)[:, 1:]
+
+    def whole(x: Array) -> Array:
+        return add_up(add_up(x, axis=x.ndim - 2).reshape(-1, x.shape[-1]))
+
+    gradient, mixed = by_offsets(slope, 1), by_offsets(row * by_meta_d, 1)
+    towards_best, along_ridge = _solve(
+        by_offsets(diagonal, 2) - 1e-20, by_offsets(neighbour, 2), -gradient, -mixed
+    )
+    curvature = whole(row * by_meta_d**2) + whole(mixed * along_ridge)
+    ridge_slope = whole(slope * by_meta_d) + whole(mixed * towards_best)
+    meta_d_step = jnp.clip(ridge_slope / jnp.abs(curvature), -1, 1)
+    promised = whole(gradient * towards_best) + ridge_slope * meta_d_step
+    offset_steps = towards_best + meta_d_step[None, None] * along_ridge
+    return _Point(
+        meta_d,
+        offsets,
+        whole(counts * log_p),
+        log_p,
+        meta_d_step,
+        offset_steps,
+        curvature,
+        promised,
+    )
+
+
+def _solve(diagonal: Array, neighbour: Array, *sides: Array) -> list[Array]:
+    """Thomas's algorithm, for symmetric tridiagonal systems along the second axis."""
+    count = diagonal.shape[1]
+    pivots, factors = [diagonal[:, 0]], []
+    for j in range(1, count):
+        factors.append(neighbour[:, j - 1] / pivots[-1])
+        pivots.append(diagonal[:, j] - factors[-1] * neighbour[:, j - 1])
+
+    def substitute(side: Array) -> Array:
+        values = [side[:, 0]]
+        for j in range(1, count):
+            values.append(side[:, j] - factors[j - 1] * values[-1])
+        values[-1] /= pivots[-1]
+        for j in reversed(range(count - 1)):
+            values[j] = values[j] / pivots[j] - factors[j] * values[j + 1]
+        return jnp.stack(values, axis=1)
+
+    return list(map(substitute, sides))

@@ -1,0 +1,92 @@
+"""Confidence as ratings: its own levels if they are few, and otherwise bins."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metajax.checks import check_count
+from metajax.io import cells
+from metajax.io.table import Table
+from metajax.metad.coding import canonical, values_of
+
+MOST_LEVELS_AS_THEY_ARE, MOST_RATINGS, DEFAULT_BINS = 12, 30, 4
+
+
+class Ratings(NamedTuple):
+    rating: np.ndarray
+    """For each row, from 0."""
+    levels: int
+    report: dict[str, Any]
+    bins: pd.DataFrame | None = None
+
+
+def confidence_of(
+    table: Table, role: str, order: Sequence[Any] | None, missing: Collection[str]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each row's confidence as a number, NaN if missing; and the levels, if `order` lists them."""
+    words = [] if table.is_numeric(role, at_least=2) else values_of(table, role, missing).categories
+    if order is None and not any(math.isnan(cells.to_number(word)) for word in words):
+        numbers = table.numbers(role, strict=False)
+        return np.where(
+            np.isin(numbers, [cells.to_number(str(x)) for x in missing]), np.nan, numbers
+        ), None
+    values = values_of(table, role, missing)
+    listed = (
+        []
+        if order is None
+        else [canonical(x) for x in (order.split(",") if isinstance(order, str) else order)]
+    )
+    if order is None:
+        raise ValueError(
+            f"{table.name}: column {table.columns[role].name!r} holds words "
+            f"({', '.join(words[:8])}). Give --ratings, from least to most confident, as in "
+            "--ratings low,medium,high"
+        )
+    if not 2 <= len(set(listed)) == len(listed) <= MOST_RATINGS:
+        raise ValueError(f"ratings must list 2 to {MOST_RATINGS} different levels, not {order!r}")
+    place = np.append(pd.Index(listed).get_indexer(values.categories), -1)[values.codes]
+    table.refuse(role, (place < 0) & (values.codes >= 0), f"one of the ratings {', '.join(listed)}")
+    levels = np.array([cells.to_number(text) for text in listed])
+    if not (np.diff(levels) > 0).all():  # words, or a scale that runs backwards
+        levels = np.arange(1.0, len(listed) + 1)
+    return np.where(place < 0, np.nan, levels[place]), levels
+
+
+def to_ratings(
+    trials: pd.DataFrame, levels: np.ndarray | None, bins: int | None, edges: Sequence[float] | None
+) -> Ratings:
+    """`trials` has the usable rows' subject, confidence and count."""
+    confidence = trials["confidence"].to_numpy()
+    if edges is not None:
+        cuts = np.ravel(np.asarray(edges, float))
+        if bins is not None or not (0 < len(cuts) < MOST_RATINGS and (np.diff(cuts) > 0).all()):
+            raise ValueError(f"edges must be 1 to {MOST_RATINGS - 1} rising numbers, without bins")
+        return Ratings(np.searchsorted(cuts, confidence), len(cuts) + 1, {"edges": cuts.tolist()})
+    distinct = np.unique(confidence) if levels is None else levels
+    if bins is None and (levels is not None or len(distinct) <= MOST_LEVELS_AS_THEY_ARE):
+        return Ratings(
+            np.searchsorted(distinct, confidence),
+            max(len(distinct), 2),
+            {"levels": distinct.tolist()},
+        )
+
+    # A value goes to the quantile in which the middle of its ties lies, so ties stay together.
+    count = check_count("bins", DEFAULT_BINS if bins is None else bins, least=2, most=MOST_RATINGS)
+    ties = trials.groupby(["subject", "confidence"], observed=True)
+    sizes = ties["count"].sum()
+    each = sizes.groupby(level="subject", observed=True)
+    quantile = (
+        ((each.cumsum() - sizes / 2) / each.transform("sum") * count)
+        .fillna(0)
+        .astype(int)
+        .clip(upper=count - 1)
+    )
+    ranges = (
+        quantile.add(1).rename("rating").reset_index().groupby(["subject", "rating"], observed=True)
+    )
+    table = ranges["confidence"].agg(lowest="min", highest="max").reset_index()
+    rule = f"{count} quantiles of each subject's own confidence, with ties kept together"
+    return Ratings(quantile.to_numpy()[ties.ngroup()], count, {"bins": rule}, table)

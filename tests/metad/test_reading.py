@@ -1,0 +1,91 @@
+"""Tables as labs keep them, and the troubles that users of other tools have met."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from metajax import metad
+
+MEASURES = ["d_prime", "meta_d", "auroc2"]
+
+
+@pytest.fixture(scope="module")
+def trials():
+    return metad.simulate(n_subjects=4, criteria=[0.5, 1]).trials
+
+
+def assert_same(table, trials, **options):
+    ours, expected = metad.fit(table, **options).subjects, metad.fit(trials).subjects
+    pd.testing.assert_frame_equal(ours[MEASURES], expected[MEASURES])
+
+
+def test_trials_counts_and_vectors_give_one_result(trials):
+    counts = trials.rename(columns={"confidence": "rating"}).value_counts().reset_index()
+    assert_same(counts, trials)
+    vectors = metad.from_vectors([6, 23, 13, 2, 1, 0], [1, 0, 6, 26, 9, 2])
+    assert metad.fit(vectors).subjects["m_ratio"][0] == pytest.approx(0.339, abs=5e-4)
+
+
+def test_labels_are_paired_by_name_by_accuracy_or_by_option(trials):
+    sides = np.array(["Left", "right"])
+    assert_same(
+        trials.assign(
+            stimulus=sides[trials["stimulus"]], response=np.char.upper(sides)[trials["response"]]
+        ),
+        trials,
+    )
+    keys = trials.assign(response=np.array(["z", "m"])[trials["response"]])
+    with pytest.raises(ValueError, match="--pair STIMULUS=RESPONSE"):
+        metad.fit(keys)
+    assert_same(keys, trials, pair={0: "z"})
+    assert_same(keys.assign(Accuracy=trials["stimulus"] == trials["response"]), trials)
+    with pytest.raises(ValueError, match="not a two-choice task"):
+        metad.fit(trials.assign(stimulus=trials.index % 3))
+
+
+def test_what_is_left_out_and_pooled_is_reported(trials):
+    extra = trials.head(7).astype(str)
+    extra.loc[:1, "response"], extra.loc[2:2, "confidence"] = "TIMEOUT", "Nan"
+    extra["Training"] = [0, 0, 0, 1, 1, 1, 1]
+    table = pd.concat([trials.assign(Training=0, contrast=trials.index % 2), extra])
+    assert_same(table, trials)
+    summary = metad.fit(table).summary
+    assert summary["rows_left_out"] == {"practice": 4, "no response": 2, "no confidence": 1}
+    assert list(summary["pooled_conditions"]) == ["contrast"]
+
+
+def test_ratings_that_are_words_or_continuous(trials):
+    words = trials.assign(confidence=np.array(["", "low", "mid", "high"])[trials["confidence"]])
+    assert_same(words, trials, levels="low,mid,high")
+    jittered = trials.assign(confidence=trials["confidence"] + np.linspace(0, 0.4, len(trials)))
+    assert_same(jittered, trials, edges=[1.5, 2.5])
+    tied = jittered.assign(confidence=jittered["confidence"].clip(lower=1.45))
+    bins, counts = metad.fit(tied).bins, metad.load(tied).counts.sum(axis=(1, 2))
+    for row in bins.itertuples():
+        own = tied["confidence"][tied["subject"] == int(row.subject)]
+        assert (
+            own.between(row.lowest, row.highest).sum()
+            == counts[int(row.subject) - 1, row.rating - 1]
+        )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "status", "empty"),
+    [
+        ([0, 0, 5, 1], [0, 0, 0, 6], "d_prime_near_zero", ["meta_d", "m_ratio"]),
+        ([20, 9, 0, 0], [0, 0, 9, 20], "no_errors", ["gamma", "phi", "delta_conf"]),
+        ([3, 9, 9, 20], [20, 9, 9, 3], "below_chance", ["m_ratio"]),
+        ([0, 30, 9, 0], [0, 9, 30, 0], "one_rating", ["gamma", "phi"]),
+        ([2, 0, 1, 0], [0, 1, 0, 1], "few_trials", ["meta_d", "auroc2"]),
+        ([20, 9, 9, 3], [0, 0, 0, 0], "one_stimulus", ["d_prime", "meta_d"]),
+        ([9000, 0, 1000, 0], [0, 1000, 0, 9000], "no_maximum", ["meta_d", "m_ratio"]),
+    ],
+)
+def test_odd_subjects_get_a_status_and_spoil_nobody(first, second, status, empty):
+    table = metad.from_vectors([first, [20, 9, 9, 3]], [second, [3, 9, 9, 20]])
+    odd, usual = metad.fit(
+        table, padding=0.001 if status == "no_maximum" else None
+    ).subjects.to_dict("records")
+    assert status in odd["status"]
+    assert np.isnan([odd[name] for name in empty]).all()
+    assert usual["status"] == "ok"
