@@ -20,6 +20,7 @@ from metajax.batch.reduction import Merger
 
 FORMAT = 1
 _HEADER, _LOCK = "checkpoint.json", "lock"
+_ID = "[0-9]" * 10
 
 
 class Checkpoint(NamedTuple):
@@ -46,7 +47,7 @@ class Checkpoint(NamedTuple):
     def load(self, like: Any) -> tuple[int, Any]:
         """How many ids are done, and their result. Work from a damaged file on is done again."""
         done, merger = 0, Merger()
-        for path in sorted(Path(self.folder).glob("*-*.npz")):
+        for path in sorted(Path(self.folder).glob(f"{_ID}-{_ID}.npz")):
             start, stop = map(int, path.stem.split("-"))
             with contextlib.suppress(zipfile.BadZipFile, EOFError, ValueError):
                 if start == done:

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import hashlib
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -44,7 +45,7 @@ def total(
         shared: pytrees of arrays that every id gets.
         chunk: how many ids a device takes at a time; by default, what suits a small function.
         vectorized: `function` takes a chunk of keys and returns a chunk of results.
-        checkpoint: where to keep finished work. The key and the count join its settings.
+        checkpoint: where to keep finished work. The key, count and `shared` join its settings.
         progress: called with the number of ids done so far.
     """
     count, devices = check_count("count", count, most=MOST_IDS), tuple(jax.local_devices())
@@ -61,11 +62,25 @@ def total(
             yield from_devices(running.popleft(), count - start)
             running.extend(itertools.islice(rounds, 1))
 
-    if checkpoint is not None:
-        implied = {"ids": count, "key": jax.random.key_data(key).tolist()}
-        checkpoint = checkpoint._replace(settings={**checkpoint.settings, **implied})
     like = run_round.eval_shape(arguments, offsets)
+    if checkpoint is not None:
+        implied = {
+            "ids": count,
+            "key": jax.random.key_data(key).tolist(),
+            "shared": _digest(shared),
+            "results": [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(like)],
+        }
+        checkpoint = checkpoint._replace(settings={**checkpoint.settings, **implied})
     return drive(work, like, count, stride, checkpoint=checkpoint, progress=progress)
+
+
+def _digest(arrays: Any) -> str:
+    """Of the values alone, so that it outlives a change in the classes that hold them."""
+    leaves = jax.tree.leaves(arrays)
+    is_key = [hasattr(x, "dtype") and jnp.issubdtype(x.dtype, jax.dtypes.prng_key) for x in leaves]
+    plain = (jax.random.key_data(x) if key else x for x, key in zip(leaves, is_key, strict=True))
+    values = (np.asarray(x, np.float64).tobytes() for x in plain)
+    return hashlib.sha256(b"".join(values)).hexdigest()[:16]
 
 
 @functools.lru_cache(maxsize=32)

@@ -53,7 +53,15 @@ def run(
     resumable = "checkpoint" in signature.parameters
 
     def prepare() -> None:
-        check_destination(destination, names, command, settings, overwrite=overwrite, inputs=inputs)
+        check_destination(
+            destination,
+            names,
+            command,
+            settings,
+            overwrite=overwrite,
+            inputs=inputs,
+            complete=False,
+        )
 
     def write() -> None:
         files = _files(result, figures, arviz)

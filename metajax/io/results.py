@@ -22,8 +22,12 @@ def check_destination(
     *,
     overwrite: bool,
     inputs: Collection[Path] = (),
+    complete: bool = True,
 ) -> None:
-    """Refuse, before any work, a folder that cannot be written or whose files would be lost."""
+    """Refuse a folder that cannot be written, or whose files would be lost.
+
+    Before any work, defaults are not yet filled in, so `settings` are not `complete`.
+    """
     nearest = _nearest_existing(out)
     if not nearest.is_dir():
         raise ValueError(f"cannot write to {out}: {nearest} is not a folder")
@@ -41,7 +45,9 @@ def check_destination(
         return
     earlier = _read_summary(out)
     unknown = [name for name in present if name not in (SUMMARY, *earlier.get("files", ()))]
-    differing = [name for name, x in settings.items() if earlier.get("settings", {}).get(name) != x]
+    theirs = earlier.get("settings", {})
+    compared = {**settings, **theirs} if complete else settings
+    differing = [name for name in compared if theirs.get(name) != settings.get(name)]
     if earlier.get("command") != command or unknown:
         cause = f"already holds {(unknown or present)[0]}, which `metajax {command}` did not write"
     elif differing:
@@ -81,7 +87,9 @@ def write_results(
             out, files, summary["command"], summary["settings"], overwrite=overwrite, inputs=inputs
         )
         if out.exists():
-            stale = set(_read_summary(out).get("files", ())) - set(files)
+            earlier = _read_summary(out)
+            same_command = earlier.get("command") == summary["command"]
+            stale = set(earlier.get("files", ()) if same_command else ()) - set(files)
             # After a kill from here on, the pending summary says whose the files are.
             (staged / SUMMARY).replace(out / _PENDING)
             (out / SUMMARY).unlink(missing_ok=True)

@@ -72,11 +72,6 @@ class Table:
         self.refuse(role, np.isinf(numbers), "a finite number")
         return numbers
 
-    def is_numeric(self, role: str, *, at_least: int) -> bool:
-        """Whether the column holds that many different numbers, whatever else it holds."""
-        numbers = self.numbers(role, strict=False)
-        return len(pd.unique(numbers[~np.isnan(numbers)])) >= at_least
-
     def one_of(self, role: str, values: tuple[int, int], *, required: bool) -> np.ndarray:
         """One of two numbers; 0 and 1 may be written as words such as yes and false."""
         numbers = self.numbers(role, words=cells.TRUTH if values == (0, 1) else None)

@@ -25,12 +25,15 @@ _REAL = (
     "task",
 )
 _LEAST_AGREEMENT = 0.9
+_MOST_UNKNOWN_WORDS = 0.1
 
 
-def values_of(table: Table, role: str, missing: Collection[str]) -> Any:
+def values_of(
+    table: Table, role: str, missing: Collection[str], named: Collection[str] = ()
+) -> Any:
     """A column as categories that ignore letter case and a number's spelling.
 
-    Words among numbers, such as TIMEOUT, are missing values.
+    Words among numbers, such as TIMEOUT, are missing values, unless the user has `named` them.
     """
     labels = table.labels(role, required=False)
     texts = pd.Series([canonical(text) for text in labels.categories], dtype=object)
@@ -38,17 +41,29 @@ def values_of(table: Table, role: str, missing: Collection[str]) -> Any:
     absent |= texts.map(cells.simplify).isin(_NO_ANSWER)
     numeric = ~np.isnan(cells.to_numbers(texts)) & ~absent
     if texts[numeric].nunique() >= 2:
+        unknown = ~numeric & ~absent & ~texts.isin(named)
+        refuse_common_words(table, role, np.append(unknown, False)[labels.codes])
         absent |= ~numeric
+    absent &= ~texts.isin(named)
     order = pd.Index(cells.natural_order(set(texts[~absent])), dtype=object)
     codes = np.append(np.where(absent, -1, order.get_indexer(pd.Index(texts))), -1)
     return pd.Categorical.from_codes(codes[labels.codes], order)
+
+
+def refuse_common_words(table: Table, role: str, unknown: np.ndarray) -> None:
+    """A word that is common among numbers may well be an answer."""
+    if unknown.mean() > _MOST_UNKNOWN_WORDS:
+        advice = (
+            "If it means no answer, give it to --missing; if it is a rating, list all in --ratings"
+        )
+        table.refuse(role, unknown, "a number", advice)
 
 
 def canonical(value: object) -> str:
     text = str(value).strip().lower()
     if not re.search(r"\d", text) or np.isnan(number := cells.to_number(text)):
         return text
-    return f"{number + 0.0:.15g}"
+    return repr(number + 0.0).removesuffix(".0")
 
 
 def practice(table: Table) -> np.ndarray:
@@ -61,14 +76,28 @@ def practice(table: Table) -> np.ndarray:
     marked = ~real & texts.str.match(r"train|pract|(\d+|true|yes|y)$")
     advice = "Select rows with --where, and add --keep-practice"
     table.refuse("training", (~real & ~marked).to_numpy()[labels.codes], "0 or 1", advice)
-    return marked.to_numpy()[labels.codes]
+    rows: np.ndarray = marked.to_numpy()[labels.codes]
+    whole = pd.Series(rows).groupby(table.labels("subject"), observed=True).transform("all")
+    advice = (
+        "Practice would be most rows, or a whole subject: if it is a condition, add --keep-practice"
+    )
+    table.refuse(
+        "training",
+        rows & (whole.to_numpy() | (rows.mean() > 0.5)),
+        "a few rows of practice",
+        advice,
+    )
+    return rows
 
 
 def sides(
     table: Table, pair: Mapping[Any, Any] | None, missing: Collection[str]
 ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """Each row's stimulus and response as 0, 1 or -1 for missing, and how they were paired."""
-    stimulus, response = (values_of(table, role, missing) for role in ("stimulus", "response"))
+    named = [canonical(x) for item in (pair or {}).items() for x in item]
+    stimulus, response = (
+        values_of(table, role, missing, named) for role in ("stimulus", "response")
+    )
     for role, values in {"stimulus": stimulus, "response": response}.items():
         if len(found := list(values.categories)) > 2 or len(found) < (
             2 if role == "stimulus" else 1
@@ -108,10 +137,15 @@ def _crossed(
     scored = np.isin(correct, (0, 1)) & (stimulus.codes >= 0) & (response.codes >= 0)
     named = stimuli.index(responses[0]) == 1 if set(responses) <= set(stimuli) else None
     if scored.any() and np.isin(correct[np.isfinite(correct)], (0, 1)).mean() > _LEAST_AGREEMENT:
-        straight = ((stimulus.codes == response.codes) == correct)[scored].mean()
-        column = table.columns["correct"].name
-        if max(straight, 1 - straight) < _LEAST_AGREEMENT:
-            raise ValueError(f"{table.name}: no pairing agrees with column {column!r}. {advice}")
+        agrees = pd.Series((stimulus.codes == response.codes) == correct)[scored]
+        straight, column = agrees.mean(), table.columns["correct"].name
+        each = (agrees == (straight >= 0.5)).groupby(table.labels("subject")[scored], observed=True)
+        if len(odd := each.mean().index[(each.mean() < 0.7) & (each.size() >= 5)]):
+            raise ValueError(
+                f"{table.name}: by column {column!r}, the responses of subject {odd[0]!r} do not "
+                "pair with the stimuli as the others' do. If keys were counterbalanced, recode the "
+                "responses, or fit each half with --where"
+            )
         return bool(straight < 0.5), f"column {column}"
     if named is None:
         raise ValueError(f"{table.name} does not say which response is right. {advice}")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import ArrayLike
 
-from metajax.io.cells import MISSING, natural_order
+from metajax.io.cells import MISSING, natural_order, simplify
 from metajax.io.reader import Source, read_table
 from metajax.io.table import Table
 from metajax.metad import coding, ratings
@@ -57,6 +57,8 @@ def load(
     """
     by = [by] if isinstance(by, str) else list(dict.fromkeys(by))
     missing = [missing] if np.isscalar(missing) else list(missing)
+    if taken := {simplify(name) for name in by} & {*_CHOICE, "confidence", "rating", "count"}:
+        raise ValueError(f"--by takes a column of conditions, not {taken.pop()!r}")
     conditions = {f"by {name}".lower(): name for name in by}
     layouts = [[*_CHOICE, "confidence"], [*_CHOICE, "rating"]]
     optional = ["count", "correct", "training", *conditions]
@@ -89,6 +91,15 @@ def load(
         left_out[reason], usable = int((usable & lacking).sum()), usable & ~lacking
     if not usable.any():
         raise ValueError(f"no row of {table.name} has a stimulus, a response and a confidence")
+
+    _refuse_two_sided(table, confidence[usable], response[usable])
+    if (
+        role == "rating"
+        and "count" in table
+        and listed is None
+        and len(np.unique(confidence[usable])) <= ratings.MOST_RATINGS
+    ):
+        listed = np.unique(confidence[usable])  # counts come in the bins that their owner chose
 
     grouped = pd.DataFrame(keys).groupby(list(keys), observed=True)
     tables = grouped.size().index.to_frame(index=False).astype(str)
@@ -143,6 +154,17 @@ def from_vectors(nr_s1: ArrayLike, nr_s2: ArrayLike) -> pd.DataFrame:
     return pd.DataFrame({**columns, "count": counts.ravel()})
 
 
+def _refuse_two_sided(table: Table, confidence: np.ndarray, response: np.ndarray) -> None:
+    first, second = sorted(
+        (confidence[response == side] for side in range(2)), key=lambda x: x.sum() / max(len(x), 1)
+    )
+    if min(len(np.unique(x)) for x in (first, second)) > 1 and first.max() <= second.min():
+        raise ValueError(
+            f"{table.name}: confidence never overlaps between the two responses, so its scale runs "
+            "from sure of one to sure of the other. Give the distance from its middle instead"
+        )
+
+
 def _weights(table: Table, role: str) -> np.ndarray:
     """In a table of trials, `count` might be anything, such as a number of dots."""
     if "count" not in table:
@@ -152,6 +174,11 @@ def _weights(table: Table, role: str) -> np.ndarray:
             f"{table.name} has both `confidence` and `count`: if it holds counts, give --column "
             "rating=confidence; if it holds trials, rename `count`"
         )
+    named: list[Any] = [x for role, x in table.columns.items() if role != "count"]
+    conditions = table.others.loc[:, (table.others.nunique() <= _MOST_CONDITIONS).to_numpy()]
+    repeated = pd.concat([*named, conditions], axis=1, ignore_index=True).duplicated().to_numpy()
+    advice = "If the rows are trials, rename this column"
+    table.refuse("count", repeated & (repeated.mean() > 0.2), "one count for each cell", advice)
     count = table.numbers("count")
     table.refuse("count", ~((count >= 0) & (count == np.round(count))), "an unpadded, whole count")
     return count

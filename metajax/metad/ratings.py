@@ -1,6 +1,5 @@
 """Confidence as ratings: its own levels if they are few, and otherwise bins."""
 
-import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -27,24 +26,30 @@ def confidence_of(
     table: Table, role: str, order: Sequence[Any] | None, missing: Collection[str]
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each row's confidence as a number, NaN if missing; and the levels, if `order` lists them."""
-    words = [] if table.is_numeric(role, at_least=2) else values_of(table, role, missing).categories
-    if order is None and not any(math.isnan(cells.to_number(word)) for word in words):
-        numbers = table.numbers(role, strict=False)
-        return np.where(
-            np.isin(numbers, [cells.to_number(str(x)) for x in missing]), np.nan, numbers
-        ), None
-    values = values_of(table, role, missing)
-    listed = (
-        []
-        if order is None
-        else [canonical(x) for x in (order.split(",") if isinstance(order, str) else order)]
-    )
-    if order is None:
-        raise ValueError(
-            f"{table.name}: column {table.columns[role].name!r} holds words "
-            f"({', '.join(words[:8])}). Give --ratings, from least to most confident, as in "
-            "--ratings low,medium,high"
+    listed = [
+        canonical(x)
+        for x in (
+            order.split(",") if isinstance(order, str) else order if order is not None else ()
         )
+    ]
+    values = values_of(table, role, missing, listed)
+    if order is None:
+        numbers = np.array([cells.to_number(text) for text in values.categories])
+        if np.isnan(numbers).any():
+            raise ValueError(
+                f"{table.name}: column {table.columns[role].name!r} holds words "
+                f"({', '.join(values.categories[:8])}). Give --ratings, from least to most "
+                "confident, as in --ratings low,medium,high"
+            )
+        table.numbers(role, strict=False)  # refuses a doubtful comma
+        code = np.append(_missing_codes(numbers), False)[values.codes]
+        table.refuse(
+            role,
+            code,
+            "a rating",
+            "If it means no answer, give it to --missing; if not, give --ratings",
+        )
+        return np.append(numbers, np.nan)[values.codes], None
     if not 2 <= len(set(listed)) == len(listed) <= MOST_RATINGS:
         raise ValueError(f"ratings must list 2 to {MOST_RATINGS} different levels, not {order!r}")
     place = np.append(pd.Index(listed).get_indexer(values.categories), -1)[values.codes]
@@ -53,6 +58,16 @@ def confidence_of(
     if not (np.diff(levels) > 0).all():  # words, or a scale that runs backwards
         levels = np.arange(1.0, len(listed) + 1)
     return np.where(place < 0, np.nan, levels[place]), levels
+
+
+def _missing_codes(levels: np.ndarray) -> np.ndarray:
+    """Customary codes for no answer, where they lie well outside the other levels."""
+    suspect = np.isin(levels, (-9999, -999, -99, -9, -1, 9, 99, 999, 9999))
+    others = levels[~suspect]
+    if len(others) < 2:
+        return np.zeros(len(levels), bool)
+    reach = max(1.5 * np.diff(others).max(), np.ptp(others) / 2)
+    return suspect & ((levels < others[0] - reach) | (levels > others[-1] + reach))
 
 
 def to_ratings(

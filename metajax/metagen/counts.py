@@ -59,7 +59,10 @@ class IndependentFrames:
         return Rates(Beta(*reversed(statistics.miss)), Beta(*reversed(statistics.false_alarm)))
 
     def inverted(self, prior: Rates, belief: Rates) -> Array:
-        return (_sds_below_chance(prior) < -2) & (_sds_below_chance(belief) > 2)
+        assumed = _sds_below_chance(prior)
+        # A prior that takes no side leaves it to the convention, which waits for more evidence.
+        enough = jnp.select([assumed < -2, assumed < 2], [2.0, 6.0], jnp.inf)
+        return _sds_below_chance(belief) > enough
 
     def log_likelihood(self, parameters: Rates, observation: Counts) -> tuple[Array, Array]:
         detected, undetected = observation.detected, observation.undetected

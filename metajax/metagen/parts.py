@@ -53,7 +53,7 @@ class ObservationModel(Protocol):
         """The same scenes' statistics, had each category's presence been the opposite."""
 
     def inverted(self, prior: Any, belief: Any) -> Bool[Array, "category lane system"]:
-        """Where the belief is sure that detection speaks for absence, which the prior rules out."""
+        """Where the belief is sure that detection speaks for absence, and the prior is not."""
 
     def log_likelihood(self, parameters: Any, observation: Any) -> tuple[PerCategory, PerCategory]:
         """Of each category's part of the observation, if it is absent and if it is present."""

@@ -100,3 +100,10 @@ def test_a_study_stored_in_format_1_goes_on(tmp_path):
     )
     assert seen[0] == 16
     np.testing.assert_allclose(resumed.systems, metagen.study(**options).systems, rtol=1e-4)
+
+
+def test_other_shared_values_are_other_settings(tmp_path):
+    checkpoint = batch.Checkpoint(tmp_path, {})
+    assert batch.total(lambda _, x: x, KEY, 10, 1.0, checkpoint=checkpoint) == 10
+    with pytest.raises(ValueError, match=r"other settings \(shared\)"):
+        batch.total(lambda _, x: x, KEY, 10, 2.0, checkpoint=checkpoint)

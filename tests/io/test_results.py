@@ -63,3 +63,9 @@ def test_an_earlier_runs_other_files_do_not_linger(tmp_path):
     write_results(tmp_path, summary(n=1), TABLES | {"b.csv": TABLES["a.csv"]}, overwrite=False)
     write_results(tmp_path, summary(n=2), TABLES, overwrite=True)
     assert {path.name for path in tmp_path.iterdir()} == {"a.csv", "summary.json"}
+
+
+def test_leaving_an_option_out_is_another_setting(tmp_path):
+    write_results(tmp_path, summary(by="drug"), TABLES, overwrite=False)
+    with pytest.raises(ValueError, match=r"other settings \(by\)"):
+        write_results(tmp_path, summary(), TABLES, overwrite=False)

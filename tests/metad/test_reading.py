@@ -89,3 +89,30 @@ def test_odd_subjects_get_a_status_and_spoil_nobody(first, second, status, empty
     assert status in odd["status"]
     assert np.isnan([odd[name] for name in empty]).all()
     assert usual["status"] == "ok"
+
+
+def test_a_listed_rating_is_never_missing(trials):
+    words = trials.assign(confidence=np.array(["", "none", "2", "3"])[trials["confidence"]])
+    assert_same(words, trials, levels="none,2,3")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda t: t.assign(confidence=t["confidence"].replace(3, "3 (sure)")), "--ratings"),
+        (
+            lambda t: t.assign(confidence=t["confidence"].mask(t.index == 9, -999)),
+            "row 9.*--missing",
+        ),
+        (lambda t: t.assign(confidence=t["confidence"] * (2 * t["response"] - 1)), "sure of one"),
+        (lambda t: t.rename(columns={"confidence": "rating"}).assign(count=t.index), "rename"),
+        (lambda t: t.assign(training=t["subject"] == 2), "--keep-practice"),
+        (
+            lambda t: t.assign(correct=(t["stimulus"] == t["response"]) ^ (t["subject"] == 2)),
+            "subject '2'",
+        ),
+    ],
+)
+def test_what_would_be_misread_is_refused(trials, change, cause):
+    with pytest.raises(ValueError, match=cause):
+        metad.fit(change(trials))

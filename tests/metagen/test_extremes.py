@@ -10,9 +10,11 @@ from tests.support import METHODS, assert_mean, assert_same, infer_many, simulat
 MODEL = metagen.paper_model()
 
 
-def errors(truth, method):
+def errors(truth, method, **options):
     """Each system's share of wrong scenes, and its rates' absolute error."""
-    fit = infer_many(MODEL, np.asarray(truth.detected), np.asarray(truth.frames), method=method)
+    fit = infer_many(
+        MODEL, np.asarray(truth.detected), np.asarray(truth.frames), method=method, **options
+    )
     assert (fit.status == metagen.Status.OK).all()
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(fit))
     wrong = (fit.worlds != truth.worlds).any(axis=-1).mean(axis=-1)
@@ -20,11 +22,11 @@ def errors(truth, method):
     return np.stack([wrong, off.mean(axis=-1) / 2], axis=-1), fit.miss.dtype
 
 
-def compare_precisions(truth, method):
+def compare_precisions(truth, method, **options):
     truth = jax.device_get(truth)
-    single, single_type = errors(truth, method)
+    single, single_type = errors(truth, method, **options)
     with jax.enable_x64():
-        double, double_type = errors(truth, method)
+        double, double_type = errors(truth, method, **options)
     assert (single_type, double_type) == (np.float32, np.float64)
     assert_mean(single - double, 0, bias=1e-4)
     return single.mean(axis=0)
@@ -51,7 +53,8 @@ def test_a_very_informative_first_scene_does_not_swap_present_and_absent(detecto
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_hundred_thousand_scenes(method):
-    _, off = compare_precisions(simulate_many(MODEL, 4, scenes=100_000, categories=2), method)
+    truth = simulate_many(MODEL, 4, scenes=100_000, categories=2)
+    _, off = compare_precisions(truth, method, particles=30 if method == "paper" else None)
     assert off < (0.02 if method == "paper" else 0.002)
 
 

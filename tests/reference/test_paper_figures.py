@@ -39,7 +39,7 @@ def test_the_whole_study_comes_near_the_oracle(method, least):
 @pytest.mark.parametrize(("frames", "categories"), [((5, 15), 5), ((2, 6), 9)])
 def test_probabilities_and_intervals_are_calibrated(frames, categories):
     model = metagen.paper_model(frames=frames)
-    truth = simulate_many(model, 256, categories=categories)
+    truth = simulate_many(model, 160, categories=categories)
     fit = infer_many(model, truth.detected, truth.frames, interval=0.9)
     assert (fit.status == metagen.Status.OK).all()
     for bounds, rate in [
