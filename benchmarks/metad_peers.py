@@ -27,7 +27,7 @@ def run(quick):
 def _maximum_likelihood(tables, for_the_peer):
     from metadpy.mle import fit_metad
 
-    counts = metad.load(metad.simulate(n_subjects=tables).trials).counts
+    counts = metad.load(metad.simulate(n_subjects=tables, criteria=(0.6, 1.3)).trials).counts
     vectors = np.concatenate([counts[:, :, 0, ::-1], counts[:, :, 1]], axis=-1)
     table = metad.from_vectors(vectors[:, 0], vectors[:, 1])
 

@@ -70,7 +70,8 @@ def run(quick):
         "spe.fit, from a table to tables": lambda: spe.fit(trials).blocks["p_task1"].to_numpy(),
     }
     first = {name: timed(job)[0] for name, job in jobs.items()}
-    results, rows = fastest(jobs, 1 if quick else 3), []
+    long, short = ({k: x for k, x in jobs.items() if ("literal" in k) == y} for y in (True, False))
+    results, rows = fastest(long, 1 if quick else 3) | fastest(short, 1 if quick else 20), []
     for name, (cost, p_task1) in results.items():
         peer = "literal procedure, Numba" if "literal" in name else "fit and predictions, SciPy"
         rows.append(

@@ -14,7 +14,7 @@ from metajax.checks import check_count
 
 CHAINS = 4
 # The target acceptance and the thinning of each attempt.
-_ATTEMPTS = ((0.93, 1), (0.98, 1), (0.995, 3))
+_ATTEMPTS = ((0.9, 1), (0.97, 1), (0.995, 3))
 
 
 def sample(

@@ -93,12 +93,15 @@ def _group(sites: dict[str, np.ndarray], names: list[str], traits: list[str]) ->
 
 def _numpyro_model(data: _Data) -> None:
     import numpyro
-    from numpyro.distributions import Exponential, LKJCholesky, Normal
+    from numpyro.distributions import ImproperUniform, LKJCholesky, Normal, constraints
 
     (subjects, traits), conditions = data.traits.shape, data.conditions
     mu = numpyro.sample("mu", Normal().expand([conditions]).to_event())
-    # The mean of HMeta-d's product of a uniform and a half-normal, without its funnel.
-    sigma = numpyro.sample("sigma", Exponential(2.5).expand([conditions]).to_event())
+    # Exponential, with the mean of HMeta-d's uniform times half-normal. Sampled through a softplus,
+    # since in its logarithm the upper tail is a wall at which NUTS diverges.
+    raw = numpyro.sample("raw_sigma", ImproperUniform(constraints.real, (), (conditions,)))
+    sigma = numpyro.deterministic("sigma", 0.1 * jax.nn.softplus(raw))
+    numpyro.factor("sigma_prior", (jax.nn.log_sigmoid(raw) - sigma / 0.4).sum())
     z = numpyro.sample(
         "z", Normal().expand([conditions if data.within else 1, subjects]).to_event()
     )
