@@ -83,6 +83,7 @@ def test_intervals_cover_and_pooling_lowers_the_error():
 
 
 @pytest.mark.parametrize("within", [True, False])
+@pytest.mark.slow
 def test_conditions_groups_and_traits(within):
     design = {
         "n_subjects": 12,

@@ -52,6 +52,7 @@ def test_a_very_informative_first_scene_does_not_swap_present_and_absent(detecto
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_a_hundred_thousand_scenes(method):
     truth = simulate_many(MODEL, 4, scenes=100_000, categories=2)
     _, off = compare_precisions(truth, method, particles=30 if method == "paper" else None)

@@ -36,7 +36,9 @@ def test_the_whole_study_comes_near_the_oracle(method, least):
     assert summary["mse"]["miss"][39] < 0.0033 / 2
 
 
-@pytest.mark.parametrize(("frames", "categories"), [((5, 15), 5), ((2, 6), 9)])
+@pytest.mark.parametrize(
+    ("frames", "categories"), [((5, 15), 5), pytest.param((2, 6), 9, marks=pytest.mark.slow)]
+)
 def test_probabilities_and_intervals_are_calibrated(frames, categories):
     model = metagen.paper_model(frames=frames)
     truth = simulate_many(model, 160, categories=categories)

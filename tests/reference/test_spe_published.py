@@ -67,6 +67,7 @@ def test_the_recency_regression(data):
     pd.testing.assert_frame_equal(spe.recency(data / "spe/exp1_recency.csv").coefficients, expected)
 
 
+@pytest.mark.slow
 def test_the_best_extension_predicts_held_out_subjects_far_better(data):
     models = ["paper", "feedback+temperature+asymmetric+prior"]
     ranking = spe.compare(data / "spe/exp3_trials.csv", models=models).models
@@ -81,6 +82,7 @@ def test_the_hierarchical_fit_converges(data):
     assert fit.summary["diagnostics"]["divergences"] == 0
 
 
+@pytest.mark.slow
 def test_the_script_draws_the_figures(tables, tmp_path):
     line = [sys.executable, SCRIPTS / "spe_figures.py", tables, "--out", tmp_path]
     assert "authors' k_conf: r = 0.715" in subprocess.check_output(line, text=True)

@@ -71,6 +71,7 @@ def test_several_parameters_against_scipy():
     assert found.status == "ok"
 
 
+@pytest.mark.slow
 def test_a_pooled_fit_and_a_comparison_find_the_truth():
     values = {"feedback_bias": 0.7, "rating_precision": 25, "k_conf": 0.01}
     trials = spe.simulate(n_subjects=12, model="feedback+ratings", values=values).trials
@@ -94,6 +95,7 @@ def test_partial_pooling_lowers_the_error_of_recovery():
     assert (table["coverage"] > 0.95 - SIGMAS * np.sqrt(0.05 * 0.95 / 112)).all()
 
 
+@pytest.mark.slow
 def test_a_hierarchical_fit_finds_a_traits_effect_and_exports_to_arviz():
     import arviz
 

@@ -99,7 +99,7 @@ def _look_back(
     observed = scenes.observed(model, observations)
     loop, start = smc.Filter(extend, smc.multinomial), smc.init(seed, None, count)
     votes = smc.run(loop, start, scenes.as_lane(observations), observed, summarise)[1]
-    return scenes.blank_padding(observed[:, None], scenes.from_lane(votes))
+    return jax.vmap(scenes.blank_padding)(observed, scenes.from_lane(votes))
 
 
 ENGINE = Engine(particles=100, start=_start, advance=_advance, look_back=_look_back)
