@@ -16,7 +16,7 @@ from metajax.cli.options import folder
 from metajax.cli.runtime import configure_jax, join_processes
 
 _CHECKPOINTS = ".checkpoint"
-_LARGE_TABLES = ("systems",)
+_SUFFIXES = {"systems": ".parquet", "learned": ".json"}
 
 
 def run(
@@ -47,7 +47,7 @@ def run(
     call = getattr(importlib.import_module(f"metajax.{package}"), name)
     signature, scratch = inspect.signature(call), destination / _CHECKPOINTS
     settings = plain_settings({name: x for name, x in options.items() if x is not None})
-    inputs = [value for value in options.values() if isinstance(value, Path)]
+    inputs = _paths(list(options.values()))
     tables = sorted(set(signature.return_annotation._fields) - {"summary"})
     names = [*map(_file_name, tables), *(f"{name}.png" for name in figures)]
     resumable = "checkpoint" in signature.parameters
@@ -94,12 +94,19 @@ def run(
     return result
 
 
-def _file_name(table: str) -> str:
-    return f"{table}.parquet" if table in _LARGE_TABLES else f"{table}.csv"
+def _paths(value: Any) -> list[Path]:
+    if isinstance(value, list | tuple):
+        return [path for each in value for path in _paths(each)]
+    return [value] if isinstance(value, Path) else []
+
+
+def _file_name(field: str) -> str:
+    return field + _SUFFIXES.get(field, ".csv")
 
 
 def _files(result: Any, figures: Sequence[str], arviz: bool) -> dict[str, Any]:
-    files = {_file_name(name): x for name, x in result._asdict().items() if hasattr(x, "to_csv")}
+    fields = {name: x for name, x in result._asdict().items() if x is not None}
+    files = {_file_name(k): x for k, x in fields.items() if k in _SUFFIXES or hasattr(x, "to_csv")}
     for name in figures:
         figure = getattr(importlib.import_module("metajax.plots"), name)(result)
         files |= {} if figure is None else {f"{name}.png": figure}
