@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jax.custom_batching import custom_vmap
 
-_MOST_UNROLLED_TERMS = 8
+_MOST_UNROLLED_TERMS, _MOST_SELECTED_ENTRIES = 8, 12
 
 
 def systems_last(kernel: Callable[..., Any]) -> Callable[..., Any]:
@@ -68,8 +68,16 @@ def stage(function: Callable[..., Any], *arrays: Any) -> Any:
 
 
 def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any) -> Any:
-    """`lax.scan`, with the step kept from fusing into the slicing of its inputs and outputs."""
-    return lax.scan(lambda carry, item: stage(step, carry, item), start, inputs)
+    """`lax.scan`, with the step kept from fusing into the slicing of its inputs and outputs.
+
+    Staging the whole step would do that too, but XLA would then copy the carry at every step.
+    """
+
+    def apart(carry: Any, item: Any) -> Any:
+        carry, output = step(carry, stage(lambda x: x, item))
+        return carry, stage(lambda x: x, output)
+
+    return lax.scan(apart, start, inputs)
 
 
 def fold(combine: Any, terms: Any, axis: int = 0) -> jax.Array:
@@ -84,6 +92,14 @@ def fold(combine: Any, terms: Any, axis: int = 0) -> jax.Array:
 
 def add_up(terms: Any, axis: int = 0) -> jax.Array:
     return fold(jnp.add, terms, axis)
+
+
+@jax.jit
+def look_up(table: jax.Array, index: jax.Array) -> jax.Array:
+    """`table[index]`. A short table is read by selects, which vectorise where a gather does not."""
+    if len(table) > _MOST_SELECTED_ENTRIES:
+        return table.at[index].get(mode="promise_in_bounds")
+    return lax.select_n(index, *(lax.broadcast(entry, index.shape) for entry in jnp.unstack(table)))
 
 
 def keep_where(condition: jax.Array, new: Any, old: Any) -> Any:

@@ -36,6 +36,6 @@ def truncated_normal_move(
     mass = twice_the_mass(current)
     # As one fused loop, the move is a chain of dependent steps too long for a core to overlap.
     proposed = stage(propose, 1 - position * mass, current)
-    odds = jnp.exp(log_density_ratio(proposed, current)) * mass
+    odds = jnp.exp(stage(log_density_ratio, proposed, current)) * mass
     accepted = threshold * twice_the_mass(proposed) < odds
     return jnp.where(accepted & (proposed > 0) & (proposed < 1), proposed, current)

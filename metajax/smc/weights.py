@@ -8,6 +8,8 @@ from jaxtyping import Array, Float
 
 from metajax.numerics.layout import add_up, stage
 
+_SLABS = 10
+
 
 def normalise(
     log_weights: Float[Array, "particle system"],
@@ -30,9 +32,24 @@ def average(values: Any, shares: Float[Array, "particle system"]) -> Any:
     def mean(x: Array) -> Array:
         if x.shape[-2] == 1:  # the same for every particle, and perhaps -inf
             return x
-        return add_up(jnp.broadcast_to(shares, x.shape) * x, axis=-2)[..., None, :]
+        return _weighted_sum(x, shares)[..., None, :]
 
     return jax.tree.map(mean, values)
+
+
+def _weighted_sum(x: Array, shares: Array) -> Array:
+    """XLA's own reduction is slow, so many particles are first added in a few slabs."""
+    count = x.shape[-2]
+    if count < 2 * _SLABS:
+        return add_up(jnp.broadcast_to(shares, x.shape) * x, axis=-2)
+    width = count // _SLABS
+
+    def terms(start: int, stop: int) -> Array:
+        slab = x[..., start:stop, :]
+        return jnp.broadcast_to(shares[start:stop], slab.shape) * slab
+
+    slabs = stage(lambda: add_up([terms(i * width, (i + 1) * width) for i in range(_SLABS)]))
+    return slabs.sum(axis=-2) + terms(_SLABS * width, count).sum(axis=-2)
 
 
 def _sum_of_exp(logs: Float[Array, "particle system"]) -> Float[Array, " system"]:

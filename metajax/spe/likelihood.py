@@ -9,7 +9,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, Bool, Float, Int
 
 from metajax import sdt
-from metajax.numerics.layout import stage
+from metajax.numerics.layout import look_up, stage
 from metajax.spe import learner
 from metajax.spe.learner import Belief, Parameters
 from metajax.spe.models import Model
@@ -58,7 +58,7 @@ def evidence(k_conf: Array, blocks: Blocks) -> Float[Array, "trial 2 block"]:
     """Each trial's evidence: what was recorded, or else its expectation given what was."""
     row = jnp.where(blocks.feedback, 3, 0) + blocks.outcome.astype(jnp.int32)
     cell = row * len(blocks.levels) + blocks.level
-    expected = expectations(k_conf, blocks).ravel().at[cell].get(mode="promise_in_bounds")
+    expected = look_up(expectations(k_conf, blocks).ravel(), cell)
     return jnp.where(blocks.feedback | jnp.isnan(blocks.confidence), expected, blocks.confidence)
 
 

@@ -90,8 +90,9 @@ def check_setting(
         validation.check_size(each, categories, scenes=scenes, particles=particles)
     validation.check_room_in_prior(model, categories)
 
-    cells = scenes * categories, particles * categories * assumed.world.sizes(categories)
-    suited = batch.chunk_size(particles * categories, stored=max(cells))
+    sizes = assumed.world.sizes(categories)
+    cells = scenes * categories, particles * categories * sizes
+    suited = chunk_for(particles, categories, scenes, sizes)
     chunk = check_count("chunk", suited if chunk is None else chunk, most=2**24)
     each_system = sum(count * size for count, size in zip(cells, _BYTES_A_CELL, strict=True))
     advice = "reduce the particles, scenes, categories or chunk"
@@ -100,3 +101,10 @@ def check_setting(
     )
     scorer = Scorer(method, particles, categories, scenes, bool(per_system))
     return Setting(scorer, systems, check_seed(seed), model, assumed, chunk)
+
+
+def chunk_for(particles: int, categories: int, scenes: int, sizes: int) -> int:
+    """A scene is a hundred small operations, whose overhead costs more than leaving the cache
+    does, so the chunk is four times what the cache would hold."""
+    working = particles * categories
+    return batch.chunk_size(-(-working // 4), stored=max(scenes * categories, working * sizes))
