@@ -14,6 +14,13 @@ def check_count(name: str, value: Any, *, least: int = 1, most: int | None = Non
     return int(value)
 
 
+def check_number(name: str, value: Any, low: float, high: float) -> float:
+    """`value` as a float, if it is a number in range."""
+    if not (isinstance(value, numbers.Real) and low <= float(value) <= high):
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"unknown {name} {value!r}: expected one of {', '.join(choices)}")

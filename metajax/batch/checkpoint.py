@@ -42,7 +42,12 @@ class Checkpoint(NamedTuple):
                 raise ValueError(f"{folder} holds results but no {_HEADER}: choose another folder")
             else:
                 _write(folder / _HEADER, json.dumps(ours, indent=2).encode())
-            yield
+            try:
+                yield
+            except ValueError:  # refused settings must not bar the corrected ones
+                if not any(folder.glob("*.npz")):
+                    (folder / _HEADER).unlink()
+                raise
 
     def load(self, like: Any) -> tuple[int, Any]:
         """How many ids are done, and their result. Work from a damaged file on is done again."""

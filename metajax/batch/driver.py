@@ -18,6 +18,7 @@ from metajax.batch.devices import on_each_device
 from metajax.batch.legs import drive
 from metajax.batch.reduction import from_devices, reduce_chunk
 from metajax.checks import check_count
+from metajax.numerics.random import is_typed_key
 
 MOST_IDS = 2_000_000_000
 _ROUNDS_IN_FLIGHT = 4
@@ -76,9 +77,7 @@ def total(
 
 def _digest(arrays: Any) -> str:
     """Of the values alone, so that it outlives a change in the classes that hold them."""
-    leaves = jax.tree.leaves(arrays)
-    is_key = [hasattr(x, "dtype") and jnp.issubdtype(x.dtype, jax.dtypes.prng_key) for x in leaves]
-    plain = (jax.random.key_data(x) if key else x for x, key in zip(leaves, is_key, strict=True))
+    plain = (jax.random.key_data(x) if is_typed_key(x) else x for x in jax.tree.leaves(arrays))
     values = (np.asarray(x, np.float64).tobytes() for x in plain)
     return hashlib.sha256(b"".join(values)).hexdigest()[:16]
 

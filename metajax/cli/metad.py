@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from metajax.cli import options, shell, terminal
+from metajax.defaults import DESIGN
 
 app = typer.Typer(no_args_is_help=True, help="Measure metacognitive ability from confidence.")
 
@@ -15,6 +16,7 @@ DPrime = Annotated[float, Option(help="The group's mean.")]
 MRatio = Annotated[float, Option(help="The group's median.")]
 Criteria = Annotated[str, Option(help="The confidence criteria's distances from the response's.")]
 RatingNoise = Annotated[float, Option(help="The share of ratings that are random.")]
+_CRITERIA = ",".join(map("{:g}".format, DESIGN.criteria))
 
 
 @app.command()
@@ -83,15 +85,15 @@ def fit(
 @app.command()
 def simulate(
     out: options.Out,
-    n_subjects: Subjects = 46,
-    trials: Annotated[int, Option(help="For each subject.")] = 90,
-    d_prime: DPrime = 1.55,
-    d_prime_sd: float = 0.5,
-    m_ratio: MRatio = 0.8,
-    log_m_ratio_sd: float = 0.0,
-    criterion: float = 0.0,
-    criteria: Criteria = "0.5,1,1.5",
-    rating_noise: RatingNoise = 0.0,
+    n_subjects: Subjects = DESIGN.n_subjects,
+    trials: Annotated[int, Option(help="For each subject.")] = DESIGN.trials,
+    d_prime: DPrime = DESIGN.d_prime,
+    d_prime_sd: float = DESIGN.d_prime_sd,
+    m_ratio: MRatio = DESIGN.m_ratio,
+    log_m_ratio_sd: float = DESIGN.log_m_ratio_sd,
+    criterion: float = DESIGN.criterion,
+    criteria: Criteria = _CRITERIA,
+    rating_noise: RatingNoise = DESIGN.rating_noise,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -107,20 +109,20 @@ def simulate(
 def recover(
     out: options.Out,
     trials: Annotated[
-        list[int] | None, Option(help="For each subject: 90. Repeat it to compare.")
+        list[int] | None, Option(help=f"For each subject: {DESIGN.trials}. Repeat it to compare.")
     ] = None,
     experiments: Annotated[int, Option(help="For each number of trials.")] = 10,
     hierarchical: Annotated[
         bool, Option("--hierarchical", help="Also fit by that method.")
     ] = False,
-    n_subjects: Subjects = 46,
-    d_prime: DPrime = 1.55,
-    d_prime_sd: float = 0.5,
-    m_ratio: MRatio = 0.8,
-    log_m_ratio_sd: float = 0.0,
-    criterion: float = 0.0,
-    criteria: Criteria = "0.5,1,1.5",
-    rating_noise: RatingNoise = 0.0,
+    n_subjects: Subjects = DESIGN.n_subjects,
+    d_prime: DPrime = DESIGN.d_prime,
+    d_prime_sd: float = DESIGN.d_prime_sd,
+    m_ratio: MRatio = DESIGN.m_ratio,
+    log_m_ratio_sd: float = DESIGN.log_m_ratio_sd,
+    criterion: float = DESIGN.criterion,
+    criteria: Criteria = _CRITERIA,
+    rating_noise: RatingNoise = DESIGN.rating_noise,
     interval: options.Interval = 0.95,
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,

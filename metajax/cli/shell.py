@@ -41,27 +41,18 @@ def run(
     join_processes(*cluster)
     from metajax.batch import checkpoint, processes
     from metajax.io.results import check_destination, write_results
-    from metajax.provenance import plain_settings
 
     package, name = command.split()
     call = getattr(importlib.import_module(f"metajax.{package}"), name)
     signature, scratch = inspect.signature(call), destination / _CHECKPOINTS
-    settings = plain_settings({name: x for name, x in options.items() if x is not None})
     inputs = _paths(list(options.values()))
     tables = sorted(set(signature.return_annotation._fields) - {"summary"})
     names = [*map(_file_name, tables), *(f"{name}.png" for name in figures)]
     resumable = "checkpoint" in signature.parameters
 
     def prepare() -> None:
-        check_destination(
-            destination,
-            names,
-            command,
-            settings,
-            overwrite=overwrite,
-            inputs=inputs,
-            complete=False,
-        )
+        settings = _settings(call, options)
+        check_destination(destination, names, command, settings, overwrite=overwrite, inputs=inputs)
 
     def write() -> None:
         files = _files(result, figures, arviz)
@@ -92,6 +83,16 @@ def run(
     if cluster[2]:
         sys.exit()
     return result
+
+
+def _settings(call: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """What the call will record: all of its arguments, or its module's `recorded_settings`."""
+    from metajax.provenance import plain_settings
+
+    parameters = inspect.signature(call).parameters
+    defaults = {name: x.default for name, x in parameters.items() if x.default is not x.empty}
+    record = getattr(inspect.getmodule(call), "recorded_settings", dict)
+    return plain_settings(record(**{**defaults, **options}))
 
 
 def _paths(value: Any) -> list[Path]:

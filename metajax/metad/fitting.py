@@ -1,9 +1,7 @@
 """`fit`: from trials to a table of each subject's metacognitive measures."""
 
 import functools
-import numbers
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +11,7 @@ import pandas as pd
 from metajax import batch
 from metajax.bayes.covariates import read_traits
 from metajax.bayes.posterior import Posterior, summarise
-from metajax.checks import check_choice, check_level, check_seed
+from metajax.checks import check_choice, check_level, check_number, check_seed
 from metajax.io.reader import Source
 from metajax.metad import hierarchy, status
 from metajax.metad.counting import load
@@ -22,6 +20,7 @@ from metajax.metad.measures import model_free
 from metajax.metad.mle import fit_counts
 from metajax.metad.priors import PRIORS, CriteriaPrior
 from metajax.metad.roc import type_two_rocs
+from metajax.numerics import normal
 from metajax.numerics.precision import best_precision
 from metajax.provenance import provenance
 
@@ -90,10 +89,8 @@ def fit(
     posterior = group = None
     if method == "mle":
         flags["no_maximum"] = ~estimate.converged & ~undefined["meta_d"]
-        found, probabilities = (
-            _likelihood_columns(estimate, undefined, level),
-            estimate.probabilities,
-        )
+        found = _likelihood_columns(estimate, undefined, level)
+        probabilities = estimate.probabilities
         for response in range(2 * response_specific):
             own = _fit_all(counts, padding, sd_ratio, response)
             blank = {
@@ -151,14 +148,9 @@ def _check_options(
         raise ValueError("--covariate and --subjects go together, with --method hierarchical")
     if method != "mle" and (response_specific or sd_ratio != 1):
         raise ValueError("response-specific fits and unequal variances need --method mle")
-    for name, value, low, high in [
-        ("sd_ratio", sd_ratio, 0.1, 10),
-        ("padding", padding or 0.1, 1e-3, 10),
-    ]:
-        if not (isinstance(value, numbers.Real) and low <= float(value) <= high) or padding == 0:
-            raise ValueError(
-                f"{'padding' if padding == 0 else name} must be a number from {low:g} to {high:g}"
-            )
+    check_number("sd_ratio", sd_ratio, 0.1, 10)
+    if padding is not None:
+        check_number("padding", padding, 1e-3, 10)
 
 
 @best_precision()
@@ -188,11 +180,7 @@ def _says_nothing(counts: np.ndarray) -> np.ndarray:
 
 def _likelihood_columns(estimate: Any, undefined: Any, level: float) -> dict[str, np.ndarray]:
     """Wald intervals; the M-ratio's takes in the error of d'."""
-    reach, meta_d, error = (
-        NormalDist().inv_cdf((1 + level) / 2),
-        estimate.meta_d,
-        estimate.meta_d_se,
-    )
+    reach, meta_d, error = normal.half_width(level), estimate.meta_d, estimate.meta_d_se
     d_prime = np.where(undefined["m_ratio"], np.nan, estimate.d_prime)
     ratio = meta_d / d_prime
     ratio_error = np.hypot(error, ratio * estimate.d_prime_se) / d_prime

@@ -1,6 +1,5 @@
 """`simulate` and `recover`: rating data from known M-ratios, and how well fits find those."""
 
-import numbers
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -12,13 +11,22 @@ import pandas as pd
 from jaxtyping import Array
 
 from metajax import batch, recovery
-from metajax.checks import check_count, check_seed
+from metajax.checks import check_count, check_level, check_number, check_seed
+from metajax.defaults import DESIGN, RatingDesign
 from metajax.metad.fitting import fit
 from metajax.metad.likelihood import rating_probabilities
 from metajax.metad.ratings import MOST_LEVELS_AS_THEY_ARE
 from metajax.provenance import provenance
 
 MOST_TRIALS = 50_000_000
+_RANGES = {
+    "d_prime": (0, 6),
+    "d_prime_sd": (0, 3),
+    "m_ratio": (0, 5),
+    "log_m_ratio_sd": (0, 2),
+    "criterion": (-3, 3),
+    "rating_noise": (0, 1),
+}
 
 
 class Simulation(NamedTuple):
@@ -41,15 +49,15 @@ class Recovery(NamedTuple):
 
 def simulate(
     *,
-    n_subjects: int = 46,
-    trials: int = 90,
-    d_prime: float = 1.55,
-    d_prime_sd: float = 0.5,
-    m_ratio: float = 0.8,
-    log_m_ratio_sd: float = 0.0,
-    criterion: float = 0.0,
-    criteria: Sequence[float] = (0.5, 1.0, 1.5),
-    rating_noise: float = 0.0,
+    n_subjects: int = DESIGN.n_subjects,
+    trials: int = DESIGN.trials,
+    d_prime: float = DESIGN.d_prime,
+    d_prime_sd: float = DESIGN.d_prime_sd,
+    m_ratio: float = DESIGN.m_ratio,
+    log_m_ratio_sd: float = DESIGN.log_m_ratio_sd,
+    criterion: float = DESIGN.criterion,
+    criteria: Sequence[float] = DESIGN.criteria,
+    rating_noise: float = DESIGN.rating_noise,
     seed: int = 0,
 ) -> Simulation:
     """Sample trials. The defaults are those of Rouault et al. (2019), Supplementary Fig. 5d.
@@ -58,52 +66,15 @@ def simulate(
     criteria's distances from the response's. `rating_noise` is the share of random ratings.
     """
     settings = dict(locals())
-    ranges = {
-        "d_prime": (0, 6),
-        "d_prime_sd": (0, 3),
-        "m_ratio": (0, 5),
-        "log_m_ratio_sd": (0, 2),
-        "criterion": (-3, 3),
-        "rating_noise": (0, 1),
-    }
-    for name, (low, high) in ranges.items():
-        if not (isinstance(settings[name], numbers.Real) and low <= settings[name] <= high):
-            raise ValueError(
-                f"{name} must be a number from {low} to {high}, not {settings[name]!r}"
-            )
-    offsets = np.ravel(np.asarray(criteria, float))
-    if not (0 < len(offsets) < MOST_LEVELS_AS_THEY_ARE and (np.diff(offsets, prepend=0) > 0).all()):
-        raise ValueError(f"criteria must be 1 to 11 rising positive numbers, not {criteria!r}")
-    count = check_count("n_subjects", n_subjects, most=MOST_TRIALS // 2)
-    trials = check_count("trials", trials, least=2, most=MOST_TRIALS // count)
-
-    group = {name: float(settings[name]) for name in ranges}
-    shared, chunk = (
-        (group, offsets, np.arange(trials) % 2),
-        batch.chunk_size(trials, trials * len(offsets)),
-    )
-    keys = np.arange(count, dtype=np.uint32)
-    truth, response, rating = batch.each(
-        _subject, keys, jax.random.key(check_seed(seed)), *shared, chunk=chunk
-    )
-    subject, trial = np.indices(response.shape).reshape(2, -1)
-    table = {
-        "subject": subject + 1,
-        "stimulus": trial % 2,
-        "response": response.ravel(),
-        "confidence": rating.ravel() + 1,
-    }
-    summary = {
-        **provenance("metad simulate", settings),
-        "subjects": count,
-        "trials": count * trials,
-    }
-    return Simulation(summary, pd.DataFrame(table), pd.DataFrame({"subject": keys + 1, **truth}))
+    design = _checked(RatingDesign(**{name: settings[name] for name in RatingDesign._fields}))
+    table, truth = _sample(design, check_seed(seed))
+    counts = {"subjects": len(truth), "trials": len(table)}
+    return Simulation(provenance("metad simulate", settings) | counts, table, truth)
 
 
 def recover(
     *,
-    trials: Sequence[int] = (90,),
+    trials: Sequence[int] = (DESIGN.trials,),
     experiments: int = 10,
     hierarchical: bool = False,
     interval: float = 0.95,
@@ -118,15 +89,13 @@ def recover(
     the number of experiments done, which `checkpoint`, a folder, keeps.
     """
     settings = {name: x for name, x in locals().items() if name != "design"} | design
-    header, lengths = (
-        provenance("metad recover", settings),
-        list(dict.fromkeys(np.ravel(trials).tolist())),
-    )
-    for length in lengths:  # a bad design must leave no checkpoint
-        simulate(trials=length, **design)
+    header = provenance("metad recover", settings)
+    lengths = dict.fromkeys(np.ravel(trials).tolist())
+    designs = [_checked(RatingDesign(trials=length, **design)) for length in lengths]
+    check_level(interval)
 
     def experiment(case: int, seed: int) -> recovery.Experiment:
-        _, table, truth = simulate(trials=lengths[case], seed=seed, **design)
+        table, truth = _sample(designs[case], seed)
         methods = ["mle", "hierarchical"][: 1 + hierarchical]
         fits = {x: fit(table, method=x, interval=interval, seed=seed).subjects for x in methods}
         return recovery.Experiment(
@@ -138,6 +107,36 @@ def recover(
         experiment, cases, experiments, seed, checkpoint, header["settings"], progress
     )
     return Recovery(header, scores, estimates)
+
+
+def _checked(design: RatingDesign) -> RatingDesign:
+    for name, (low, high) in _RANGES.items():
+        check_number(name, getattr(design, name), low, high)
+    offsets = np.ravel(np.asarray(design.criteria, float))
+    if not (0 < len(offsets) < MOST_LEVELS_AS_THEY_ARE and (np.diff(offsets, prepend=0) > 0).all()):
+        raise ValueError(
+            f"criteria must be 1 to 11 rising positive numbers, not {design.criteria!r}"
+        )
+    count = check_count("n_subjects", design.n_subjects, most=MOST_TRIALS // 2)
+    trials = check_count("trials", design.trials, least=2, most=MOST_TRIALS // count)
+    return design._replace(n_subjects=count, trials=trials, criteria=offsets.tolist())
+
+
+def _sample(design: RatingDesign, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The trials, and the subjects' true values."""
+    group = {name: float(getattr(design, name)) for name in _RANGES}
+    shared = jax.random.key(seed), group, np.array(design.criteria), np.arange(design.trials) % 2
+    chunk = batch.chunk_size(design.trials, design.trials * len(design.criteria))
+    ids = np.arange(design.n_subjects, dtype=np.uint32)
+    truth, response, rating = batch.each(_subject, ids, *shared, chunk=chunk)
+    subject, trial = np.indices(response.shape).reshape(2, -1)
+    trials = {
+        "subject": subject + 1,
+        "stimulus": trial % 2,
+        "response": response.ravel(),
+        "confidence": rating.ravel() + 1,
+    }
+    return pd.DataFrame(trials), pd.DataFrame({"subject": ids + 1, **truth})
 
 
 def _subject(key: Array, group: Any, offsets: Array, stimulus: Array, index: Array) -> Any:

@@ -3,8 +3,9 @@
 These take NumPy arrays or JAX arrays, and return the same kind.
 """
 
-from statistics import NormalDist
 from typing import Any
+
+from metajax.numerics import normal
 
 
 def peak(points: Any, values: Any) -> Any:
@@ -23,7 +24,7 @@ def interval(points: Any, values: Any, level: float) -> Any:
 
     Crossings are interpolated in the root of the deviance, which is linear for a parabola.
     """
-    xp, limit = values.__array_namespace__(), NormalDist().inv_cdf((1 + level) / 2)
+    xp, limit = values.__array_namespace__(), normal.half_width(level)
     root = xp.sqrt(2 * (values.max(axis=-1, keepdims=True) - values))
 
     def first_crossing(points: Any, root: Any) -> Any:

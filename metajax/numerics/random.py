@@ -57,10 +57,14 @@ def _per_seed(seed: Seed, array: Array) -> tuple[int, ...]:
     return array.shape[: array.ndim - (seed.ndim - 1)]
 
 
+def is_typed_key(value: Any) -> bool:
+    """True for `jax.random.key`'s kind, and false for `PRNGKey`'s raw words."""
+    return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
 def seed_from(key: PRNGKeyArray) -> UInt32[Array, "2"]:
     """One system's seed, from a JAX key of any kind."""
-    typed = hasattr(key, "dtype") and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
-    if getattr(key, "ndim", None) != (0 if typed else 1):
+    if getattr(key, "ndim", None) != (0 if is_typed_key(key) else 1):
         raise ValueError("key must be one JAX key, such as jax.random.key(0); vmap over several")
     return jax.random.bits(key, (2,), jnp.uint32)
 
@@ -141,6 +145,12 @@ def beta(
     first, second = _log_gamma(seed, jnp.stack([alpha, beta]))
     limits = jnp.finfo(first.dtype)
     return jnp.clip(jax.nn.sigmoid(first - second), 1e-30, 1 - limits.epsneg)
+
+
+@jax.jit
+def gamma(seed: Seed, concentration: Float[Array, "*shape system"]) -> Array:
+    """Gamma draws of unit scale, kept above 0. Divided by their sum, they are Dirichlet."""
+    return jnp.exp(_log_gamma(seed, jnp.maximum(concentration, 1e-6))) + 1e-20
 
 
 def binomial(

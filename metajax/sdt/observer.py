@@ -4,7 +4,7 @@ The side of the stimulus is left out, since by symmetry only being right matters
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jax import lax
 from jax.scipy.special import log_ndtr, ndtri
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from metajax.numerics import random
+from metajax.numerics import normal, random
 from metajax.numerics.layout import add_up, stage
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
@@ -26,10 +26,10 @@ class Percept(NamedTuple):
     confidence: Float[Array, "*trial"]
 
 
-@jax.jit
-def k_ch_from_accuracy(accuracy: ArrayLike, mean_dot_difference: ArrayLike) -> Array:
-    """Half of d', for each unit of dot difference (eq. 4)."""
-    return ndtri(accuracy) / mean_dot_difference
+def k_ch_from_accuracy(accuracy: ArrayLike, mean_dot_difference: ArrayLike) -> Any:
+    """Half of d', for each unit of dot difference (eq. 4). NumPy arrays stay in NumPy."""
+    probit = normal.quantile(accuracy) if isinstance(accuracy, np.ndarray) else ndtri(accuracy)
+    return probit / mean_dot_difference
 
 
 @jax.jit

@@ -24,7 +24,7 @@ class Dataset(NamedTuple):
     def responses(self, model: Model) -> np.ndarray:
         """How many choices and ratings of each block the model explains."""
         roles = ["chosen_task", *(RATINGS if model.rate else ())]
-        return self.experiment.blocks[roles].notna().sum(axis=1).to_numpy()
+        return np.sum([~np.isnan(self.experiment.blocks[x].to_numpy()) for x in roles], axis=0)
 
     def responded(self, model: Model) -> np.ndarray:
         return np.bincount(self.experiment.blocks["subject"], self.responses(model)) > 0

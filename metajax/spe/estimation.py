@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from metajax.bayes.posterior import Posterior, summarise
+from metajax.checks import check_seed
 from metajax.spe import hierarchy, search
 from metajax.spe.dataset import Dataset
 from metajax.spe.estimates import Estimates
@@ -16,7 +17,40 @@ from metajax.spe.models import Model
 from metajax.spe.packing import Group
 
 
-def separately(model: Model, data: Dataset, level: float) -> Estimates:
+class Found(NamedTuple):
+    model: Model
+    """With only those parameters free that the data depend on."""
+    estimates: Estimates
+    group: pd.DataFrame | None = None
+    posterior: Posterior | None = None
+
+
+def estimate(
+    model: Model,
+    data: Dataset,
+    method: str,
+    level: float,
+    covariates: Sequence[str] = (),
+    seed: int = 0,
+    draws: int = 1000,
+) -> Found:
+    """`method` is "separate", "pooled" or "hierarchical"."""
+    data.observed(model)  # an error if there is nothing to fit
+    model = dataclasses.replace(model, free=data.free(model))
+    if method == "separate":
+        return Found(model, _separately(model, data, level))
+    if not model.free:
+        raise ValueError(
+            "no trial depends on k_conf, since each has feedback or a reported confidence: choose "
+            "another --model, such as feedback+temperature"
+        )
+    if method == "pooled":
+        return Found(model, *_pooled(model, data, level))
+    estimates, posterior = _hierarchically(model, data, level, covariates, check_seed(seed), draws)
+    return Found(model, estimates, posterior.group_table(level), posterior)
+
+
+def _separately(model: Model, data: Dataset, level: float) -> Estimates:
     estimates = Estimates.fixed(model, len(data.given))
     for group in data.observed(model):
         if model.free == ("k_conf",):
@@ -46,7 +80,7 @@ def _snap(values: Any, low: float, high: float) -> np.ndarray:
     return np.select([values < low + 1e-6, values > high - 1e-6], [low, high], values)
 
 
-def pooled(model: Model, data: Dataset, level: float) -> tuple[Estimates, pd.DataFrame]:
+def _pooled(model: Model, data: Dataset, level: float) -> tuple[Estimates, pd.DataFrame]:
     """The same estimates for every subject, and their table."""
     climb = search.pooled(model, data.observed(model), np.full(len(data.experiment.blocks), -1))
     shared = search.estimate(model, model.free, climb, 1, level)
@@ -63,7 +97,7 @@ def pooled(model: Model, data: Dataset, level: float) -> tuple[Estimates, pd.Dat
     return Estimates(*(np.repeat(x, len(data.given), axis=0) for x in shared)), table
 
 
-def hierarchically(
+def _hierarchically(
     model: Model, data: Dataset, level: float, covariates: Sequence[str], seed: int, draws: int
 ) -> tuple[Estimates, Posterior]:
     """Posterior means and intervals, and the draws."""

@@ -123,15 +123,18 @@ def _order(table: Table, block: np.ndarray, task: np.ndarray) -> np.ndarray:
 
 
 def _subjects(trials: pd.DataFrame, blocks: pd.DataFrame, labels: "pd.Index[str]") -> pd.DataFrame:
-    owner: Any = pd.Categorical.from_codes(blocks["subject"].to_numpy()[trials["block"]], labels)
-    each = trials.groupby(owner, observed=False)
-    level = each["dot_difference"].mean()
+    owner = blocks["subject"].to_numpy()[trials["block"].to_numpy()]
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owner, np.nan_to_num(values), len(labels))
+
+    correct, level = (trials[name].to_numpy() for name in ("correct", "dot_difference"))
+    mean_level = total(level) / np.maximum(total(~np.isnan(level)), 1)
     subjects = {
-        "trials": each.size(),
-        "scored": each["correct"].count(),
-        "correct": each["correct"].sum().astype(float),
-        "mean_level": level.where(level > 0, 1.0),
-        "needs_k_ch": each["needs_k_ch"].sum() > 0,
-        "needs_k_conf": each["needs_k_conf"].sum() > 0,
+        "trials": np.bincount(owner, minlength=len(labels)),
+        "scored": total(~np.isnan(correct)),
+        "correct": total(correct),
+        "mean_level": np.where(mean_level > 0, mean_level, 1.0),
+        **{name: total(trials[name].to_numpy()) > 0 for name in ("needs_k_ch", "needs_k_conf")},
     }
-    return pd.DataFrame(subjects).reset_index(drop=True).assign(subject=labels)
+    return pd.DataFrame({**subjects, "subject": labels})

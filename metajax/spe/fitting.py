@@ -1,6 +1,5 @@
 """`fit` and `predict`: from a trial table to tables of subjects and blocks."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metajax.bayes.posterior import Posterior
-from metajax.checks import check_level, check_seed
+from metajax.checks import check_level
 from metajax.io.reader import Source
 from metajax.provenance import provenance
 from metajax.spe import behaviour, estimation, models
@@ -16,6 +15,8 @@ from metajax.spe.dataset import Dataset, load
 from metajax.spe.estimates import Estimates
 from metajax.spe.models import Model
 from metajax.spe.prediction import BELIEFS, predict_experiment
+
+_ENDS = ("", "_low", "_high")
 
 
 class Fit(NamedTuple):
@@ -105,53 +106,34 @@ def fit(
     if covariates and not (hierarchical and subjects is not None):
         raise ValueError("covariates need --hierarchical, and a --subjects table that holds them")
     data = load(trials, subjects, model=model, covariates=covariates, **reading)
-    people = data.experiment.subjects
-    data.observed(model)  # an error if there is nothing to fit
-    reported, model = model.free, dataclasses.replace(model, free=data.free(model))
-    if (hierarchical or pooled) and not model.free:
-        raise ValueError(
-            "no trial depends on k_conf, since each has feedback or a reported confidence: choose "
-            "another --model, such as feedback+temperature"
-        )
-
-    group = posterior = None
-    if hierarchical:
-        estimates, posterior = estimation.hierarchically(
-            model, data, level, covariates, check_seed(seed), draws
-        )
-        group = posterior.group_table(level)
-    elif pooled:
-        estimates, group = estimation.pooled(model, data, level)
-    else:
-        estimates = estimation.separately(model, data, level)
-
-    people.loc[~data.responded(model) & people["usable"], "status"] = "no_choices"
-    names = _describe(people, model, estimates, reported, hierarchical)
-    result = _tabulate("spe fit", settings, model, data, estimates, names)
-    if posterior is not None:
-        result.summary["diagnostics"] = posterior.diagnostics
-    return result._replace(group=group, posterior=posterior)
+    method = "hierarchical" if hierarchical else "pooled" if pooled else "separate"
+    found = estimation.estimate(model, data, method, level, covariates, seed, draws)
+    people = describe_subjects(model, data, found)
+    data = data._replace(experiment=data.experiment._replace(subjects=people))
+    names = [name + end for name in model.free for end in _ENDS]
+    result = _tabulate("spe fit", settings, found.model, data, found.estimates, names)
+    if found.posterior is not None:
+        result.summary["diagnostics"] = found.posterior.diagnostics
+    return result._replace(group=found.group, posterior=found.posterior)
 
 
-def _describe(
-    people: pd.DataFrame, model: Model, estimates: Estimates, names: Sequence[str], sampled: bool
-) -> Any:
-    """Put the estimates and their status in `people`, and return the new columns' names."""
-    columns = estimates.columns(model, people["mean_level"].to_numpy())
-    fitted, notes = (people["status"] == "ok").to_numpy(), []
-    for name in names:
+def describe_subjects(model: Model, data: Dataset, found: estimation.Found) -> pd.DataFrame:
+    """The experiment's subjects, with their estimates and status."""
+    people, sampled = data.experiment.subjects.copy(), found.posterior is not None
+    status = people["status"].mask(~data.responded(model) & people["usable"], "no_choices")
+    columns = found.estimates.columns(found.model, people["mean_level"].to_numpy())
+    fitted, notes = (status == "ok").to_numpy(), []
+    for name in model.free:
         matters = fitted & (people["needs_k_conf"].to_numpy() | (name != "k_conf"))
-        for column in (name, f"{name}_low", f"{name}_high"):
-            people[column] = np.where(matters, columns.get(column, np.nan), np.nan)
-        if name in model.free:
-            status, prefix = (
-                estimates.status(model, name, sampled),
-                f"{name} " if len(names) > 1 else "",
-            )
-            notes.append(np.where(matters & (status != "ok"), prefix + status, ""))
+        for end in _ENDS:
+            people[name + end] = np.where(matters, columns.get(name + end, np.nan), np.nan)
+        if name in found.model.free:
+            own = found.estimates.status(model, name, sampled)
+            prefix = f"{name} " if len(model.free) > 1 else ""
+            notes.append(np.where(matters & (own != "ok"), prefix + own, ""))
     joined = np.array(["; ".join(filter(None, each)) for each in zip(*notes, strict=True)] or "")
-    people["status"] = np.where(joined != "", joined, people["status"])
-    return [name + end for name in names for end in ("", "_low", "_high")]
+    people["status"] = np.where(joined != "", joined, status)
+    return people
 
 
 def _tabulate(

@@ -56,7 +56,7 @@ def sample(
     def describe(sites: dict[str, np.ndarray], statistics: Any) -> bayes.Posterior:
         group, members = {}, {}
         for index, name in enumerate(model.free):
-            parameter = model.parameters[model.names.index(name)]
+            parameter = model.parameter(name)
             group[name] = parameter.at(1 / (1 + np.exp(-sites["mu"][..., index])))
             group[f"{name}_sigma"] = sites["sigma"][..., index]
             for column, trait in enumerate(traits.columns):
@@ -84,7 +84,7 @@ def _numpyro_model(data: _Data) -> None:
     position = dict(zip(model.free, positions, strict=True))
 
     if data.curves is not None:
-        parameter = model.parameters[model.names.index("k_conf")]
+        parameter = model.parameter("k_conf")
         each = k_conf_curve.evaluate(model, data.curves, parameter.at(position["k_conf"]))
         numpyro.factor("choices", each.sum(where=data.real))
     for index, (rows, blocks) in enumerate(data.groups):

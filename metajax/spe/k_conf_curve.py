@@ -95,7 +95,7 @@ def evaluate(model: Model, curves: Array, k_conf: Array) -> Array:
 
 
 def _range(model: Model) -> tuple[float, float]:
-    parameter = model.parameters[model.names.index("k_conf")]
+    parameter = model.parameter("k_conf")
     return parameter.low + _OFFSET, parameter.high + _OFFSET
 
 

@@ -2,14 +2,13 @@
 
 import dataclasses
 import math
-import numbers
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from metajax.checks import check_choice
+from metajax.checks import check_choice, check_number
 from metajax.spe import learner, responses
 
 
@@ -77,6 +76,9 @@ class Model:
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
 
+    def parameter(self, name: str) -> Parameter:
+        return self.parameters[self.names.index(name)]
+
     def replace(self, name: str, *new: Parameter, **parts: Any) -> "Model":
         """A model of your own: other parts, and the free parameters that they need."""
         added = [parameter.name for parameter in new]
@@ -95,8 +97,10 @@ def model(name: "str | Model" = "paper", *, prior: tuple[float, float] | None = 
     chosen = name if isinstance(name, Model) else _named(name)
     if prior is None:
         return chosen
-    if np.shape(prior) != (2,) or not all(_is_number(x) and 0.01 <= x <= 1e6 for x in prior):
-        raise ValueError(f"prior must be alpha and beta, from 0.01 to a million, not {prior!r}")
+    if np.shape(prior) != (2,):
+        raise ValueError(f"prior must be alpha and beta, not {prior!r}")
+    for part, value in zip(("alpha", "beta"), prior, strict=True):
+        check_number(f"the prior's {part}", value, 0.01, 1e6)
     values = {"prior_mean": prior[0] / sum(prior), "prior_strength": float(sum(prior))}
     parameters = [
         each._replace(value=values.get(each.name, each.value)) for each in chosen.parameters
@@ -108,9 +112,7 @@ def check_values(model: Model, values: Mapping[str, Any]) -> None:
     """Values that a user sets by name."""
     for name, value in values.items():
         check_choice(f"parameter of model {model.name}", name, [*model.free, "k_ch", "accuracy"])
-        low, high = allowed_range(model, name)
-        if not (_is_number(value) and low <= value <= high):
-            raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+        check_number(name, value, *allowed_range(model, name))
 
 
 def allowed_range(model: Model, name: str) -> tuple[float, float]:
@@ -132,7 +134,3 @@ def _named(name: str) -> Model:
     if "ratings" in words:
         named = named.replace(named.name, _RATING, rate=responses.beta_rating)
     return named
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real)

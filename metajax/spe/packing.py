@@ -14,6 +14,7 @@ MOST_CELLS = 20_000_000
 """For one subject: blocks x 2 x the trials of their longest task."""
 _TOLERATED_PADDING = 3
 _SMALL = 100_000
+_USUAL_SHAPE, _FEW_SUBJECTS = (32, 12, 2), 1000
 
 
 class Group(NamedTuple):
@@ -52,7 +53,7 @@ def pack(experiment: Experiment) -> list[Group]:
     place = blocks.groupby("subject").cumcount().to_numpy()
 
     def group_of(members: np.ndarray) -> Group:
-        block_count, trial_count, level_count = map(batch.padded_length, sizes[members].max(axis=0))
+        block_count, trial_count, level_count = _padded_shape(sizes[members])
         row = np.full(len(subjects), -1, np.int32)
         row[members] = np.arange(len(members))
 
@@ -89,6 +90,14 @@ def pack(experiment: Experiment) -> list[Group]:
         return Group(members, Blocks(**stacked), spread(np.arange(len(blocks)), -1, *per_block))
 
     return [group_of(members) for members in _similar(np.flatnonzero(subjects["usable"]), sizes)]
+
+
+def _padded_shape(sizes: np.ndarray) -> tuple[int, ...]:
+    """Blocks, trials and levels. Studies up to the paper's size share one, and so compile once."""
+    largest = sizes.max(axis=0)
+    if len(sizes) <= _FEW_SUBJECTS and (largest <= _USUAL_SHAPE).all():
+        return _USUAL_SHAPE
+    return tuple(map(batch.padded_length, largest))
 
 
 def _levels(trials: pd.DataFrame, owner: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:

@@ -27,7 +27,7 @@ def recency(table: Source, *, seed: int = 0, **reading: Any) -> Recency:
     `reading` is as for `load`. Nothing is random: `seed` is only recorded.
     """
     settings = dict(locals())
-    selection = {name: reading.get(name) for name in ("columns", "where")}
+    selection: Any = {name: reading.get(name) for name in ("columns", "where")}
     layouts = [["chose_task1", *QUARTERS], experiment.REQUIRED]
     blocks = read_table(table, layouts, experiment.OPTIONAL, **selection)
     if all(role in blocks for role in layouts[0]):

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from metajax import recovery
-from metajax.checks import check_count
+from metajax.checks import check_count, check_level
 from metajax.io.reader import Source
 from metajax.provenance import provenance
 from metajax.spe.comparison import comparable, fit_pooled
 from metajax.spe.dataset import load
 from metajax.spe.designs import lay_out
-from metajax.spe.fitting import fit
-from metajax.spe.models import Model
+from metajax.spe.estimation import estimate
+from metajax.spe.fitting import describe_subjects
+from metajax.spe.models import Model, check_values
 from metajax.spe.simulation import simulate
 
 
@@ -58,33 +59,33 @@ def recover(
     settings = dict(locals())
     candidates = comparable(models, prior)
     lengths: Any = [check_count("blocks", each) for each in np.ravel(blocks).tolist()] or [None]
-    if unknown := set(values or {}) - {
-        "accuracy",
-        "k_ch",
-        *(x for each in candidates for x in each.free),
-    }:
+    level, values = check_level(interval), dict(values or {})
+    own_values = {
+        each: {name: x for name, x in values.items() if name in ("accuracy", "k_ch", *each.free)}
+        for each in candidates
+    }
+    if unknown := set(values).difference(*own_values.values()):
         raise ValueError(f"none of the models has a parameter {min(unknown)!r}")
+    for model, own in own_values.items():
+        check_values(model, own)
     own_length = int(lay_out(design, 1, None, **reading)["block"].max())
     cases = list(itertools.product(candidates, dict.fromkeys(lengths)))
+    options = {"n_subjects": n_subjects, "record_confidence": record_confidence, **reading}
 
     def experiment(case: int, seed: int) -> recovery.Experiment:
         model, length = cases[case]
-        own = {k: x for k, x in (values or {}).items() if k in ("accuracy", "k_ch", *model.free)}
-        options: Any = {
-            "n_subjects": n_subjects,
-            "record_confidence": record_confidence,
-            "values": own,
-        }
         _, trials, truth = simulate(
-            design, model=model, blocks=length, seed=seed, **options, **reading
+            design, model=model, blocks=length, values=own_values[model], seed=seed, **options
         )
         data, pairs = load(trials), list[Any]()
-        if not data.free(model) and len(candidates) == 1:
+        free = data.free(model)
+        if not free and len(candidates) == 1:
             raise ValueError("nothing in these experiments depends on a parameter of the model")
-        for method in ["separate", "hierarchical"][: 1 + hierarchical] if data.free(model) else []:
-            together = method == "hierarchical"
-            fitted = fit(trials, model=model, hierarchical=together, interval=interval, seed=seed)
-            pairs += [(method, name, truth, fitted.subjects) for name in data.free(model)]
+        if "k_conf" in free and "k_conf" in values:
+            _check_within_reach(values["k_conf"], model, data.experiment.subjects["mean_level"])
+        for method in ["separate", "hierarchical"][: 1 + hierarchical] if free else []:
+            fitted = describe_subjects(model, data, estimate(model, data, method, level, seed=seed))
+            pairs += [(method, name, truth, fitted) for name in free]
         bics = [fit_pooled(each, data).bic for each in candidates] if len(candidates) > 1 else [0]
         return recovery.Experiment(pairs, int(np.argmin(bics)))
 
@@ -96,3 +97,14 @@ def recover(
     won = {each.name: winners["winner"] == index for index, each in enumerate(candidates)}
     confusion = winners.assign(**won).groupby(["model", "blocks"], sort=False)[list(won)].mean()
     return Recovery(header, scores, estimates, confusion.reset_index() if len(won) > 1 else None)
+
+
+def _check_within_reach(k_conf: float, model: Model, mean_level: "pd.Series[float]") -> None:
+    """A true value that no fit can reach would pass for a poor design."""
+    parameter = model.parameter("k_conf")
+    low, high = parameter.low / mean_level.min(), parameter.high / mean_level.max()
+    if not low * (1 - 1e-6) <= k_conf <= high * (1 + 1e-6):
+        raise ValueError(
+            f"k_conf is {k_conf:g}, but with this design's dot differences a fit can only find "
+            f"values from {low:g} to {high:g}"
+        )

@@ -1,7 +1,6 @@
 """`simulate`: subjects who perceive, learn and choose by a model."""
 
 from collections.abc import Mapping
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import jax
@@ -105,7 +104,8 @@ def _draw_parameters(model: Model, given: pd.DataFrame, mean_level: Any, seed: i
         return given[name].where(given[name].notna(), (low + (high - low) * uniform) / unit)
 
     accuracy = fill(len(model.parameters), "accuracy", *_TYPICAL_ACCURACY).clip(0.5, 1 - 1e-9)
-    truth = {"k_ch": given["k_ch"].fillna(accuracy.map(NormalDist().inv_cdf) / mean_level)}
+    k_ch = sdt.k_ch_from_accuracy(accuracy.to_numpy(), mean_level)
+    truth = {"k_ch": given["k_ch"].where(given["k_ch"].notna(), k_ch)}
     for stream, (name, low, high, _, typical, _) in enumerate(model.parameters):
         if name in model.free:
             unit = mean_level if name == "k_conf" else 1

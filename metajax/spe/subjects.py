@@ -1,13 +1,12 @@
 """What is known of each subject beyond their trials: sensitivity, parameters and traits."""
 
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from metajax.io.reader import Source, read_subjects
+from metajax.sdt import k_ch_from_accuracy
 from metajax.spe.models import Model, allowed_range, check_values
 
 _LEAST_HALF_D_PRIME = 0.1
@@ -58,17 +57,18 @@ def check_units(subjects: pd.DataFrame, given: pd.DataFrame) -> None:
 
 def with_sensitivity(subjects: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     """Adds accuracy, k_ch and a note. A given k_ch comes first, then a given accuracy."""
-    given = given.reset_index(drop=True)
-    accuracy = given["accuracy"].fillna(subjects["correct"] / subjects["scored"])
-    trials = subjects["scored"].where(subjects["scored"] > 0, subjects["trials"]).clip(lower=1)
+    scored, needed = subjects["scored"].to_numpy(), subjects["needs_k_ch"].to_numpy()
+    stated, k_ch = (given[name].to_numpy(float) for name in ("accuracy", "k_ch"))
+    observed = subjects["correct"].to_numpy() / np.where(scored > 0, scored, np.nan)
+    accuracy, estimated = np.where(np.isnan(stated), observed, stated), np.isnan(k_ch)
+    trials = np.where(scored > 0, scored, subjects["trials"]).clip(min=1)
     # A perfect score has no finite k_ch, and counts as half an error.
-    usable = accuracy.mask(accuracy == 1, 1 - 0.5 / trials).clip(lower=0.5)
-    estimate = usable.map(NormalDist().inv_cdf, na_action="ignore") / subjects["mean_level"]
-    used = given["k_ch"].isna() & subjects["needs_k_ch"]
-    conditions: Any = [used & (accuracy == 1), used & (accuracy <= 0.5)]
+    finite = np.where(accuracy == 1, 1 - 0.5 / trials, accuracy).clip(min=0.5)
+    k_ch = np.where(estimated, k_ch_from_accuracy(finite, subjects["mean_level"].to_numpy()), k_ch)
+    conditions = [estimated & needed & x for x in (accuracy == 1, accuracy <= 0.5)]
     note = np.select(conditions, ["perfect_accuracy", "accuracy_not_above_chance"], "")
-    subjects = subjects.assign(accuracy=accuracy, k_ch=given["k_ch"].fillna(estimate), note=note)
-    subjects["usable"] = subjects["k_ch"].notna() | ~subjects["needs_k_ch"]
+    usable = ~np.isnan(k_ch) | ~needed
+    subjects = subjects.assign(accuracy=accuracy, k_ch=k_ch, note=note, usable=usable)
     if not subjects["usable"].any():
         raise ValueError(
             "the perceptual module needs each subject's accuracy: add a `correct` column to the "

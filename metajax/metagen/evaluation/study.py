@@ -110,6 +110,11 @@ def study(
     return Study(summary, comparison, by_scene, by_noise, tables.example(score.example.value), rows)
 
 
+def recorded_settings(*, checkpoint: Any, progress: Any, **arguments: Any) -> dict[str, Any]:
+    """What `study` records for these arguments: it fills in the particles and the model."""
+    return check_setting(**arguments).described()
+
+
 def _chance(model: Any, categories: int) -> float:
     """The accuracy of guessing worlds from the prior: the sum of p(size)^2 / choose(C, size)."""
     log_sizes = jax.jit(lambda: model.world.log_size_probabilities(categories))().tolist()
