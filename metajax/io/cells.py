@@ -1,18 +1,22 @@
+# mypy: disable-error-code=import-untyped
 """What the text in a table's cells means."""
 
-import math
 import re
+import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+TEXT = pa.large_string()
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none", ".", "-")
 TRUTH = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_IS_NUMBER = re.compile(_NUMBER).fullmatch
+_IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
 
 
 def simplify(name: object) -> str:
@@ -21,44 +25,77 @@ def simplify(name: object) -> str:
 
 
 def natural_order(labels: Iterable[str]) -> list[str]:
-    """Numbers by value, then other text with "s2" before "s10"."""
-
-    def key(label: str) -> tuple[object, ...]:
-        if re.fullmatch(_NUMBER, label):
-            return 0, float(label), label
-        parts = re.split(r"(\d+)", label)
-        return 1, [part.zfill(20) if i % 2 else part for i, part in enumerate(parts)], label
-
-    return sorted(labels, key=key)
+    texts = pa.array(list(labels), TEXT)
+    return texts.take(natural_sort(texts)).to_pylist()
 
 
-def to_numbers(texts: "pd.Series[str]") -> np.ndarray:
-    return np.fromiter(map(to_number, texts.tolist()), float, len(texts))
+def natural_sort(texts: Any) -> np.ndarray:
+    """The order of Arrow strings: numbers by value, then other text with "s2" before "s10"."""
+    values = plain_numbers(texts)
+    if np.isnan(values).any():
+        values = _matching_numbers(texts)
+    elif np.all(np.diff(values[order := np.argsort(values, kind="stable")])):
+        return order
+    padded = pc.replace_substring_regex(texts, r"(\d+)", "\x01" + "0" * 19 + r"\1")
+    padded = pc.replace_substring_regex(padded, r"\x010*(\d{20})", "\x01" + r"\1")
+    keys = pa.table({"value": np.nan_to_num(values, nan=np.inf), "padded": padded, "text": texts})
+    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+
+
+def plain_numbers(texts: Any) -> np.ndarray:
+    """The quick way with Arrow strings: all NaN, unless all are numbers as programs write them."""
+    try:
+        numbers = pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return np.full(len(texts), np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def to_numbers(texts: Any) -> np.ndarray:
+    """Numbers as people type them: with a decimal comma, a typeset minus or a percent sign."""
+    plain = pc.replace_substring(pa.array(texts, TEXT), "\N{MINUS SIGN}", "-")
+    plain = pc.replace_substring(plain, ",", ".")
+    digits = pc.utf8_trim_whitespace(pc.utf8_rtrim(plain, "%"))
+    return _matching_numbers(digits) / np.where(np.asarray(pc.ends_with(plain, "%")), 100, 1)
 
 
 def to_number(text: str) -> float:
-    """A number as people type it: with a decimal comma, a typeset minus or a percent sign."""
+    """`to_numbers` for one text, without Arrow's cost for each call."""
     plain = text.replace("\N{MINUS SIGN}", "-").replace(",", ".")
-    digits = plain.removesuffix("%").strip()
-    return float(digits) / (100 if plain.endswith("%") else 1) if _IS_NUMBER(digits) else math.nan
+    digits = plain.rstrip("%").strip()
+    return float(digits) / (100 if plain.endswith("%") else 1) if _IS_NUMBER(digits) else np.nan
 
 
-def has_doubtful_comma(texts: "pd.Series[str]") -> np.ndarray:
+def _matching_numbers(texts: Any) -> np.ndarray:
+    numbers = pc.if_else(pc.match_substring_regex(texts, f"^{_NUMBER}$"), texts, None)
+    return np.asarray(pc.cast(numbers, pa.float64()))
+
+
+def has_doubtful_comma(texts: Any) -> np.ndarray:
     """Values such as 1,250, unless another value of the column shows what its commas mean."""
-    doubtful = texts.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").to_numpy(bool)
-    decimal = texts.str.fullmatch(r"[+-]?\d*,\d+").to_numpy(bool) & ~doubtful
+    doubtful = np.asarray(pc.match_substring_regex(texts, r"^[+-]?[1-9]\d{0,2},\d{3}$"))
+    decimal = np.asarray(pc.match_substring_regex(texts, r"^[+-]?\d*,\d+$")) & ~doubtful
     return doubtful & ~decimal.any()
 
 
-def escape(text: object) -> object:
-    """Keep a spreadsheet from taking text for a formula."""
-    risky = (
-        isinstance(text, str)
-        and re.match(f"'*{_FORMULA}", text)
-        and not re.fullmatch(_NUMBER, text)
-    )
-    return f"'{text}" if risky else text
+def escape(texts: Any) -> Any:
+    """Keep a spreadsheet from taking Arrow strings for formulas."""
+    escaped = pc.replace_substring_regex(texts, f"^('*{_FORMULA})", r"'\1")
+    return pc.if_else(pc.match_substring_regex(texts, f"^{_NUMBER}$"), texts, escaped)
 
 
-def unescape(text: str) -> str:
-    return re.sub(f"^'(?='*{_FORMULA})", "", text)
+def unescape(texts: Any) -> Any:
+    return replace(texts, "'", f"^'('*{_FORMULA})", r"\1")
+
+
+def replace(texts: Any, clue: str, pattern: str, replacement: str) -> Any:
+    """A regular expression is slow, so it runs only if some text holds the `clue`."""
+    found = pc.any(pc.match_substring(texts, clue)).as_py()
+    return pc.replace_substring_regex(texts, pattern, replacement) if found else texts
+
+
+def composed(texts: Any) -> Any:
+    """One spelling of each accent: macOS writes é as two characters."""
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return texts
+    return pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], TEXT)

@@ -1,3 +1,4 @@
+# mypy: disable-error-code=import-untyped
 """The one reader of tables: finds the header, names columns by role, and selects rows."""
 
 import itertools
@@ -8,8 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from metajax.io import cells, formats
+from metajax.io.labels import Labels
+from metajax.io.sheet import MOST_COLUMNS, Sheet
 from metajax.io.table import Table
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -31,6 +35,9 @@ def read_table(
     *,
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, Any] | None = None,
+    aliases: Mapping[str, Sequence[str]] = ALIASES,
+    others: bool = True,
+    may_be_empty: bool = False,
 ) -> Table:
     """Read a file or a DataFrame.
 
@@ -41,10 +48,13 @@ def read_table(
         optional: the other roles.
         columns: the user's own name for any role.
         where: keeps the rows in which a column has a value, or one of a list of values.
+        aliases: other usual names of each role, the likeliest first.
+        others: whether to read the columns that have no role.
+        may_be_empty: whether a header alone is a table.
     """
     columns, where = {key.strip().lower(): x for key, x in (columns or {}).items()}, where or {}
     roles = itertools.chain(*layouts, optional)
-    names = {role: [role, *ALIASES.get(role, ())] for role in roles}
+    names = {role: [role, *aliases.get(role, ())] for role in roles}
     if unknown := set(columns) - set(names):
         raise ValueError(f"no column has the role {min(unknown)!r}: expected {', '.join(names)}")
     taken = {cells.simplify(name) for name in columns.values()}
@@ -54,36 +64,47 @@ def read_table(
     names |= {role: [name] for role, name in columns.items()}
     filters = {f"where {name}": values for name, values in where.items()}
     names |= {f"where {name}": names.get(name, [name]) for name in where}
+    simplified = {role: set(map(cells.simplify, each)) for role, each in names.items()}
 
     def lacking(header: Sequence[object]) -> list[str]:
         present = set(map(cells.simplify, header))
-        absent = {
-            role for role, each in names.items() if present.isdisjoint(map(cells.simplify, each))
-        }
+        absent = {role for role, each in simplified.items() if present.isdisjoint(each)}
         options = (
             [role for role in (*each, *columns, *filters) if role in absent] for each in layouts
         )
         return list(dict.fromkeys((names[role] or [role])[0] for role in min(options, key=len)))
 
     name = name_of(source)
-    frame = (
-        _from_frame(source)
+    header, read = (
+        Sheet.of(formats.with_index_as_columns(source))
         if isinstance(source, pd.DataFrame)
-        else formats.read(Path(source), lacking)
+        else formats.open_sheet(Path(source), lacking)
     )
-    if absent := lacking(list(frame.columns)):
+    if len(header) > MOST_COLUMNS:
+        raise ValueError(f"{name} has over {MOST_COLUMNS:,} columns")
+    if absent := lacking(header):
         raise ValueError(
             f"{name} has no column {', '.join(map(repr, absent))}; it has "
-            f"{', '.join(map(str, frame.columns))[:300]}. Name another with --column ROLE=NAME"
+            f"{', '.join(map(str, header))[:300] or 'none'}. Name another with --column ROLE=NAME"
         )
-    found = {role: _find(name, frame, each) for role, each in names.items()}
-    used = {role: column for role, column in found.items() if column is not None}
-    table = Table(name, used, frame.loc[:, ~frame.columns.isin([x.name for x in used.values()])])
-    table = table.select(~_empty_rows(table))
-    if not len(table):
+    simple = list(map(cells.simplify, header))
+    found = {role: _find(name, header, simple, each) for role, each in names.items()}
+    used = {role: place for role, place in found.items() if place is not None}
+    rest = [place for place in range(len(header)) if place not in used.values()]
+    places = [*dict.fromkeys(used.values()), *(rest if others else ())]
+    titles: list[Any] = [header[place] for place in places]
+    frame = read(places).set_axis(pd.Index(titles, dtype=object), axis="columns")
+    table = Table(
+        name,
+        {role: frame.iloc[:, places.index(place)] for role, place in used.items()},
+        frame.iloc[:, len(set(used.values())) :],
+        () if others else tuple(str(header[place]) for place in rest),
+    )
+    table = _without_empty_rows(table)
+    if not len(table) and not may_be_empty:
         raise ValueError(f"{name} has no rows below its header")
     for role, values in filters.items():
-        table = table.select(_matches(table, role, values))
+        table = table.select(matches(table.texts(role, required=False), values))
         if not len(table):
             raise ValueError(f"{name} has no rows {role} is {values!r}")
     return table
@@ -107,46 +128,39 @@ def name_of(source: Source) -> str:
     return "the table" if isinstance(source, pd.DataFrame) else os.fspath(source)
 
 
-def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """A named index is a column like the others. Rows are counted from 0, as `iloc` does."""
-    levels = [name for name in frame.index.names if name is not None and name not in frame]
-    return (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
-
-
-def _find(name: str, frame: pd.DataFrame, candidates: Sequence[str]) -> "pd.Series[Any] | None":
-    for candidate in candidates:
-        places = [
-            i for i, x in enumerate(frame.columns) if cells.simplify(x) == cells.simplify(candidate)
+def matches(labels: Labels, values: Any) -> np.ndarray:
+    """By text in any letter case; by number only if no text matches, so that 007 is not 7."""
+    texts, kept = labels.texts, np.zeros(len(labels.texts), bool)
+    for value in values if isinstance(values, list | tuple | set) else [values]:
+        text = str(value).strip()
+        ways = [
+            np.asarray(pc.equal(texts, text)),
+            np.asarray(pc.equal(pc.utf8_lower(texts), text.lower())),
+            cells.to_numbers(texts) == cells.to_number(text),
         ]
-        exact = [i for i in places if str(frame.columns[i]).strip() == candidate]
+        kept |= next((way for way in ways if way.any()), False)
+    return kept[labels.codes] & ~labels.blank()
+
+
+def _find(
+    name: str, header: Sequence[object], simple: list[str], candidates: Sequence[str]
+) -> int | None:
+    for candidate in candidates:
+        wanted = cells.simplify(candidate)
+        places = [i for i, x in enumerate(simple) if x == wanted]
+        exact = [i for i in places if str(header[i]).strip() == candidate]
         if len(places) > 1 and len(exact) != 1:
             raise ValueError(
                 f"{name} has {len(places)} columns named {candidate!r}: rename the others"
             )
         if places:
-            return frame.iloc[:, (exact or places)[0]]
+            return (exact or places)[0]
     return None
 
 
-def _empty_rows(table: Table) -> np.ndarray:
+def _without_empty_rows(table: Table) -> Table:
     empty = np.ones(len(table), bool)
     for role in table.columns:
         if empty.any():
-            empty[empty] = table.select(empty).labels(role, required=False).isna()
-    return empty
-
-
-def _matches(table: Table, role: str, values: Any) -> np.ndarray:
-    """By text in any letter case; by number only if no text matches, so that 007 is not 7."""
-    labels = table.labels(role, required=False)
-    texts, kept = pd.Series(labels.categories, dtype=object), np.zeros(len(labels.categories), bool)
-    for value in values if isinstance(values, list | tuple | set) else [values]:
-        text = str(value).strip()
-        as_number = cells.to_numbers(texts) == cells.to_numbers(pd.Series([text]))[0]
-        ways = [
-            (texts == text).to_numpy(),
-            (texts.str.lower() == text.lower()).to_numpy(),
-            as_number,
-        ]
-        kept |= next((way for way in ways if way.any()), False)
-    return np.append(kept, False)[labels.codes]
+            empty[empty] = table.select(empty).blank(role)
+    return table.select(~empty)

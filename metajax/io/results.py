@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from metajax.io.cells import escape
+from metajax.io.writer import write_csv
 
 SUMMARY = "summary.json"
 _PENDING = ".summary.pending"
@@ -106,11 +106,9 @@ def write_results(
 
 def _write(path: Path, content: Any) -> None:
     if path.suffix == ".csv":
-        text = content.select_dtypes(exclude=["number", "bool"])
-        safe = content.assign(
-            **{name: text[name].astype("category").map(escape, na_action="ignore") for name in text}
-        )
-        safe.rename(columns=escape).to_csv(path, index=False, float_format="%.12g")
+        write_csv(path, content)
+    elif path.suffix == ".json":
+        content.save(path)
     elif path.suffix == ".parquet":
         content.to_parquet(path, index=False)
     elif path.suffix == ".nc":

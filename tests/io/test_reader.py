@@ -1,4 +1,5 @@
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -88,6 +89,6 @@ def test_other_names_and_selected_rows(tmp_path):
 
 @given(st.text("'=+-@a1 "))
 def test_text_survives_our_own_files_and_is_never_a_formula(text):
-    written = cells.escape(text)
-    assert cells.unescape(written) == text
-    assert not written.startswith(("=", "@"))
+    written = cells.escape(pa.array([text]))
+    assert cells.unescape(written).to_pylist() == [text]
+    assert not written[0].as_py().startswith(("=", "@"))

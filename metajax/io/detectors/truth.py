@@ -1,0 +1,46 @@
+# mypy: disable-error-code=import-untyped
+"""What some scenes are known to hold."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from metajax.io import cells
+from metajax.io.detectors import paths, roles
+from metajax.io.detectors.detections import Detections
+from metajax.io.reader import Source
+
+
+def read_truth(
+    source: Source, detections: Detections, *, columns: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """`scene` and `category` as text, each pair once. A scene listed as empty has the category "".
+
+    Scenes and categories that the detections lack are kept. Columns have their usual names, or
+    those that `columns` gave the detections'.
+    """
+    layouts = [(x, y) for x in ("scene", "image") for y in ("category", "class_id")]
+    table = roles.read(source, layouts, (), columns, {}, shared=True)
+    if not len(table):
+        raise ValueError(f"{table.name} has no rows below its header")
+    scene = table.texts("scene" if "scene" in table else "image").used()
+    category = table.texts("category" if "category" in table else "class_id", required=False)
+
+    scenes = pa.array(detections.boxes["scene"].cat.categories.tolist(), cells.TEXT)
+    loosely = any(each["format"] != "table" for each in detections.notes["files"])
+    places = paths.places_among(scene, scenes, loosely=loosely)
+    if (places < 0).all():
+        raise ValueError(
+            f"no scene of {table.name} is among the detections' scenes: it has "
+            f"{scene.at(0)!r}, and they have {scenes[0].as_py()!r}"
+        )
+    known, ids = set(detections.boxes["category"].cat.categories), detections.notes["class_ids"]
+    names = [x if x in known else ids.get(x, x) for x in category.texts.to_pylist()]
+    theirs, ours = (x.to_numpy(zero_copy_only=False) for x in (scene.texts, scenes))
+    truth = {
+        "scene": np.where(places < 0, theirs[scene.codes], ours[places]),
+        "category": np.array(names, object)[category.codes],
+    }
+    return pd.DataFrame(truth, dtype=str).drop_duplicates(ignore_index=True)

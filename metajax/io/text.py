@@ -1,0 +1,30 @@
+"""Bytes as text."""
+
+from pathlib import Path
+
+import charset_normalizer
+
+MOST_BYTES = 2**31
+MOST_BYTES_IN_ANY_ENCODING = 2**26
+
+
+def size_of(path: Path, most: int = MOST_BYTES) -> int:
+    size = path.stat().st_size
+    if size > most:
+        raise ValueError(f"{path} is over the limit of {most / 2**30:g} GiB: split it")
+    return size
+
+
+def read_text(path: Path) -> str:
+    size_of(path)
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    decoded = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=encodings, threshold=9
+    ).best()
+    if decoded is None or "\0" in str(decoded):
+        raise not_text(path)
+    return str(decoded).removeprefix("\ufeff")
+
+
+def not_text(path: Path) -> ValueError:
+    return ValueError(f"{path} is not a text file: save it in UTF-8")
