@@ -14,6 +14,8 @@ TEXT = pa.large_string()
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none", ".", "-")
 TRUTH = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
+# No-break spaces, and the full-width forms that East Asian keyboards type.
+_LOOKALIKES = {0xA0: " ", 0x202F: " ", **{code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}}
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
@@ -95,7 +97,8 @@ def replace(texts: Any, clue: str, pattern: str, replacement: str) -> Any:
 
 
 def composed(texts: Any) -> Any:
-    """One spelling of each accent: macOS writes é as two characters."""
+    """One spelling of what looks the same: macOS writes é as two characters."""
     if pc.all(pc.string_is_ascii(texts)).as_py():
         return texts
-    return pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], TEXT)
+    plain = (unicodedata.normalize("NFC", x).translate(_LOOKALIKES) for x in texts.to_pylist())
+    return pa.array(plain, TEXT)

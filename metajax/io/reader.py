@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from metajax.io import cells, formats
@@ -132,7 +133,7 @@ def matches(labels: Labels, values: Any) -> np.ndarray:
     """By text in any letter case; by number only if no text matches, so that 007 is not 7."""
     texts, kept = labels.texts, np.zeros(len(labels.texts), bool)
     for value in values if isinstance(values, list | tuple | set) else [values]:
-        text = str(value).strip()
+        text = cells.composed(pa.array([str(value)]))[0].as_py().strip()
         ways = [
             np.asarray(pc.equal(texts, text)),
             np.asarray(pc.equal(pc.utf8_lower(texts), text.lower())),
@@ -159,8 +160,9 @@ def _find(
 
 
 def _without_empty_rows(table: Table) -> Table:
+    """A rule of dashes below the header is empty too, as is the end of a code fence."""
     empty = np.ones(len(table), bool)
     for role in table.columns:
         if empty.any():
-            empty[empty] = table.select(empty).blank(role)
+            empty[empty] = table.select(empty).blank(role, filler="-`")
     return table.select(~empty)

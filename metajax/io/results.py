@@ -66,8 +66,8 @@ def write_results(
     inputs: Collection[Path] = (),
     scratch: Path | None = None,
 ) -> None:
-    """Write tables (`*.csv`), figures (`*.png`), draws (`*.nc`) and the summary, in place of an
-    earlier run's. Other files in `out` stay, and `inputs` are never replaced.
+    """Write tables (`*.csv`), figures (`*.png`), draws (`*.nc`), what saves itself (`*.json`) and
+    the summary, in place of an earlier run's. Other files stay, and `inputs` are never replaced.
 
     All is written aside first. A new folder then appears in one rename; in an existing one each
     file does, the summary last.
@@ -77,10 +77,14 @@ def write_results(
         prefix=".metajax-", dir=scratch or _nearest_existing(out)
     ) as aside:
         staged = Path(aside, "results")
-        staged.mkdir()
-        for name, content in files.items():
-            _write(staged / name, content)
-        (staged / SUMMARY).write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
+        try:
+            staged.mkdir()
+            for name, content in files.items():
+                _write(staged / name, content)
+            (staged / SUMMARY).write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
+        except OSError as error:
+            cause = f"{error.strerror or error}. No results were written, and no file was changed"
+            raise OSError(error.errno, cause, str(out)) from None
 
         # Another run may have finished in this folder meanwhile.
         check_destination(
@@ -89,19 +93,32 @@ def write_results(
         if out.exists():
             earlier = _read_summary(out)
             same_command = earlier.get("command") == summary["command"]
-            stale = set(earlier.get("files", ()) if same_command else ()) - set(files)
-            # After a kill from here on, the pending summary says whose the files are.
-            (staged / SUMMARY).replace(out / _PENDING)
-            (out / SUMMARY).unlink(missing_ok=True)
-            for name in files:
-                (staged / name).replace(out / name)
-            for path in out.iterdir():
-                if path.name in stale and not any(map(path.samefile, inputs)):
-                    path.unlink()
-            (out / _PENDING).replace(out / SUMMARY)
+            ours = set(earlier.get("files", ()) if same_command else ()) - set(files)
+            stale = {
+                x for x in out.iterdir() if x.name in ours and not any(map(x.samefile, inputs))
+            }
+            try:
+                _move_in(staged, out, stale)
+            except (KeyboardInterrupt, SystemExit):  # finish, or old and new files would mix
+                _move_in(staged, out, stale)
+                raise
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             staged.rename(out)
+
+
+def _move_in(staged: Path, out: Path, stale: Collection[Path]) -> None:
+    """Goes on from wherever it was stopped."""
+    if (staged / SUMMARY).exists():
+        # After a kill from here on, the pending summary says whose the files are.
+        (staged / SUMMARY).replace(out / _PENDING)
+    if (out / _PENDING).exists():
+        (out / SUMMARY).unlink(missing_ok=True)
+        for path in list(staged.iterdir()):
+            path.replace(out / path.name)
+        for path in stale:
+            path.unlink(missing_ok=True)
+        (out / _PENDING).replace(out / SUMMARY)
 
 
 def _write(path: Path, content: Any) -> None:

@@ -57,19 +57,25 @@ class Table:
         fraction = r"^-?\d+\.\d*[1-9]\d*$"
         if whole is not texts and not pc.any(pc.match_substring_regex(texts, fraction)).as_py():
             texts = whole
-        labels = Labels.of(cells.composed(texts)).take(codes)
+        labels = Labels.of(texts).take(codes)
         if required:
             self.refuse(role, labels.blank(), f"a {role}")
         return labels
 
-    def blank(self, role: str) -> np.ndarray:
+    def blank(self, role: str, filler: str = "") -> np.ndarray:
+        """The cells that hold only spaces, and characters of `filler`."""
+
+        def empty(texts: Any) -> np.ndarray:
+            texts = pc.utf8_trim(texts, filler + " \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
+            return np.asarray(pc.binary_length(texts).fill_null(0)) == 0
+
         column = self.columns[role]
         if pd.api.types.is_numeric_dtype(column):
             return column.isna().to_numpy()
         if chunks := _chunks_of_text(column):
-            lengths = (pc.binary_length(pc.utf8_trim_whitespace(x)).fill_null(0) for x in chunks)
-            return np.concatenate([np.asarray(each) == 0 for each in lengths])
-        return self.texts(role, required=False).blank()
+            return np.concatenate(list(map(empty, chunks)))
+        codes, texts = _distinct(column)
+        return empty(texts)[codes]
 
     def numbers(
         self, role: str, *, words: Mapping[str, float] | None = None, strict: bool = True
@@ -159,4 +165,4 @@ def _distinct(column: "pd.Series[Any]") -> tuple[np.ndarray, Any]:
             )
             texts = pa.array(list(map(str, whole)), cells.TEXT)
     texts = pa.concat_arrays([texts.cast(cells.TEXT), pa.array([""], cells.TEXT)])
-    return codes, pc.utf8_trim_whitespace(texts)
+    return codes, pc.utf8_trim_whitespace(cells.composed(texts))

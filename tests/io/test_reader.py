@@ -1,10 +1,13 @@
+import csv
+
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metajax.io import cells
+from metajax.io import cells, delimited, text
 from metajax.io.reader import read_table
 
 CLEAN = "subject,dot_difference,feedback\n007,0.5,1\n7,24,0\nZoë,,1\n"
@@ -39,6 +42,12 @@ def saved(folder, content):
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ", ").replace("0.5", '"0,5"').replace("24", '"24"'),
+        CLEAN.replace(",,", ",NA,").replace(",", "   "),
+        CLEAN.replace("feedback", "feedback,note").replace(",0\n", ',0,"two\nlines"\n'),
+        CLEAN.replace("dot_difference", '"dot\ndifference"'),
+        CLEAN.replace("ë", "e\N{COMBINING DIAERESIS}").replace("\n7,24", "\n７,２４"),
+        "```\n" + CLEAN.replace("back\n", "back\n-,--,-\n") + "```\n",
         'My "study, part 2; final\n\n' + CLEAN + ",,\n",
         CLEAN.replace("subject,dot_difference", " Subject ,Dot Difference"),
         CLEAN.replace("0.5", '"0,5"').replace(",,", ",N/A,").replace(",1\n", ",TRUE\n"),
@@ -66,6 +75,9 @@ def test_frames_workbooks_and_parquet(tmp_path):
         (CLEAN.replace("0.5", "0,5"), "row 2: more cells"),
         (CLEAN.replace("24", "2,4,4"), "row 3: more cells"),
         (CLEAN.replace("24", '"24'), "row 3: a quote"),
+        (CLEAN.replace("24,0", '24,"0'), "row 3: a quote"),
+        (CLEAN.replace("\n007", "\n\n\n007").replace("24,0", "24"), "row 5, column 'feedback'"),
+        (CLEAN.replace("feedback", "x," * 5000 + "feedback"), "over 5,000 columns"),
         (CLEAN.replace("subject", "person"), "no column 'subject'; it has person, dot_difference"),
         (CLEAN.replace("feedback", "subject"), "2 columns named 'subject'"),
         (CLEAN.splitlines()[0], "no rows"),
@@ -88,7 +100,46 @@ def test_other_names_and_selected_rows(tmp_path):
 
 
 @given(st.text("'=+-@a1 "))
-def test_text_survives_our_own_files_and_is_never_a_formula(text):
-    written = cells.escape(pa.array([text]))
-    assert cells.unescape(written).to_pylist() == [text]
+def test_text_survives_our_own_files_and_is_never_a_formula(label):
+    written = cells.escape(pa.array([label]))
+    assert cells.unescape(written).to_pylist() == [label]
     assert not written[0].as_py().startswith(("=", "@"))
+
+
+def test_a_large_file_is_read_in_blocks_with_its_row_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "MOST_BYTES_IN_ANY_ENCODING", 0)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
+    rows = ["a,0.5,1", '"b\nc",2,0,', "", "d,3,1"] * 20
+    content = "\ufeffTitle\nsubject,dot_difference,feedback\n" + "\n".join(rows)
+    assert read(saved(tmp_path, content))[0] == ["a", "b\nc", "d"] * 20
+    with pytest.raises(ValueError, match=r"row 83, column 'dot_difference': .* 'x'"):
+        read(saved(tmp_path, content + "\ne,x,1"))
+    with pytest.raises(ValueError, match="UTF-8"):
+        read(saved(tmp_path, CLEAN.encode("cp1252")))
+
+
+@given(
+    st.lists(st.lists(st.text('a1,;" \né', max_size=4), max_size=3), max_size=8),
+    st.sampled_from(",;\t"),
+)
+def test_ragged_and_quoted_rows_are_read_as_python_wrote_them(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "ragged.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=separator).writerows([["a", "b", "c"], *rows])
+    table = read_table(path, [["a", "b", "c"]], may_be_empty=True)
+    cells_read = zip(*table.columns.values(), strict=True)
+    assert {n: [x.strip() for x in row] for n, row in zip(table.rows, cells_read, strict=True)} == {
+        number: [x.strip() for x in (*row, "", "", "")[:3]]
+        for number, row in enumerate(rows, start=2)
+        if "".join(row).strip()
+    }
+
+
+@given(st.lists(st.text("01.,-+e% ", max_size=5)))
+def test_one_number_is_read_as_many_are(texts):
+    np.testing.assert_array_equal(cells.to_numbers(texts), list(map(cells.to_number, texts)))
+
+
+def test_natural_order():
+    ordered = ["-1", "2", "007", "7", "10", "s", "s2", "s10", "s10b", "s-1"]
+    assert cells.natural_order(ordered[::-1]) == ordered

@@ -1,9 +1,13 @@
 import errno
 import json
+import os
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from metajax.io import writer
 from metajax.io.results import check_destination, write_results
 
 TABLES = {"a.csv": pd.DataFrame({"x": [1.5]})}
@@ -54,7 +58,7 @@ def test_a_failed_write_leaves_no_trace(tmp_path, earlier_run):
     if earlier_run:
         write_results(tmp_path / "out", summary(), {"a.csv": pd.DataFrame()}, overwrite=False)
     before = contents(tmp_path)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"No space.* no file was changed.*out"):
         write_results(tmp_path / "out", summary(), TABLES | {"b.png": FullDisk()}, overwrite=False)
     assert contents(tmp_path) == before
 
@@ -69,3 +73,59 @@ def test_leaving_an_option_out_is_another_setting(tmp_path):
     write_results(tmp_path, summary(by="drug"), TABLES, overwrite=False)
     with pytest.raises(ValueError, match=r"other settings \(by\)"):
         write_results(tmp_path, summary(), TABLES, overwrite=False)
+
+
+def test_tables_keep_their_values_and_hold_no_formulas(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_ROWS_IN_A_BLOCK", 1)
+    table = pd.DataFrame(
+        {
+            "=name": pd.Categorical(["=SUM(A1)", 'a,"b"', None, "-1", "$x_1$"]),
+            "p": [0.1 + 0.2, 1 / 3, np.nan, 1e-300, -np.inf],
+            "n": [1, 2, 3, 4, 2**62],
+            "ok": [True, False, True, True, True],
+        }
+    )
+    write_results(tmp_path, summary(), {"a.csv": table}, overwrite=False)
+    assert (tmp_path / "a.csv").read_text().splitlines() == [
+        "'=name,p,n,ok",
+        "'=SUM(A1),0.3,1,True",
+        '"a,""b""",0.333333333333,2,False',
+        ",,3,True",
+        "-1,1e-300,4,True",
+        f"$x_1$,-inf,{2**62},True",
+    ]
+
+
+def test_what_was_learned_saves_itself(tmp_path):
+    class Learned:
+        def save(self, path):
+            path.write_text("{}")
+
+    write_results(tmp_path, summary(), {"learned.json": Learned()}, overwrite=False)
+    assert (tmp_path / "learned.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize("moves", range(4))
+def test_ctrl_c_while_files_move_in_leaves_one_whole_run(tmp_path, monkeypatch, moves):
+    old = dict.fromkeys(["a.csv", "b.csv", "c.csv"], pd.DataFrame({"x": [0]}))
+    write_results(tmp_path, summary(n=1), old, overwrite=False)
+    replace, calls = Path.replace, iter(range(9))
+
+    def interrupted(path, target):
+        replace(path, target)
+        if next(calls) == moves:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write_results(tmp_path, summary(n=2), TABLES | {"b.csv": TABLES["a.csv"]}, overwrite=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"a.csv", "b.csv", "summary.json"}
+    assert {path.read_text() for path in tmp_path.glob("*.csv")} == {"x\n1.5\n"}
+    assert json.loads((tmp_path / "summary.json").read_text())["settings"] == {"n": 2}
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="root writes anywhere")
+def test_a_read_only_folder_is_refused_before_any_work(tmp_path):
+    tmp_path.chmod(0o500)
+    with pytest.raises(ValueError, match="is read-only"):
+        check_destination(tmp_path / "out", TABLES, "demo", {}, overwrite=False)

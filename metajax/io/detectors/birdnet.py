@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from metajax.io.cells import simplify
 from metajax.io.detectors import roles
 from metajax.io.detectors.output import Output, Rows
 from metajax.io.labels import Labels
@@ -22,7 +23,8 @@ _NOTHING_HEARD = "nocall"
 
 
 def is_birdnet(table: Table) -> bool:
-    return any(all(role in table for role in layout) for layout in LAYOUTS)
+    plain = all(role in table for role in ("scene", "frame", "category"))
+    return not plain and any(all(role in table for role in layout) for layout in LAYOUTS)
 
 
 def is_result(path: Path) -> bool:
@@ -30,16 +32,28 @@ def is_result(path: Path) -> bool:
     return ".birdnet." in path.name.lower()
 
 
+def refuse_mixed_names(outputs: list[Output]) -> None:
+    """Raven tables may have only common names, which never equal another table's Latin ones."""
+    columns = {simplify(x.notes["columns"]["category"]): x for x in outputs if x.format == FORMAT}
+    if len(columns) > 1:
+        raise ValueError(
+            f"{' and '.join(x.name for x in columns.values())} name species differently, one by "
+            "its common name: give tables of one kind"
+        )
+
+
 def read(found: Table, where: Mapping[str, Any]) -> Output:
     """A frame is named by its start within the recording, in seconds."""
     species = next(x for x in ("scientific_name", "common_name") if x in found)
+    # BirdNET's own column `model` is the path of its weights.
+    named = len(found) and "detector" in found and found.columns["detector"].name != "model"
     table = roles.keeping(
         found,
-        scene="audio",
+        scene="audio" if "audio" in found else "scene",
         frame="start",
-        category="category" if "category" in found and "audio" not in found else species,
+        category=species,
         score="score",
-        detector="detector" if "scene" in found else "",  # else `model`, which is BirdNET's file
+        detector="detector" if named else "",
     )
     rows, start = Rows.of(table, where), found.numbers("start")
     found.refuse("start", ~(start >= 0), "a time in seconds")

@@ -1,7 +1,6 @@
 # mypy: disable-error-code=import-untyped
 """From detectors' files to their boxes, and the number of frames in which each saw each scene."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,13 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from metajax.io import cells
-from metajax.io.detectors import birdnet, placing, selection, views
+from metajax.io.detectors import placing, selection, views
 from metajax.io.detectors import scenes as grouping
-from metajax.io.detectors.classes import ClassesSource, named, read_classes
+from metajax.io.detectors.classes import Classes, ClassesSource, named, read_classes
 from metajax.io.detectors.listing import FramesSource, read_listing
 from metajax.io.detectors.merged import Merged, merge
+from metajax.io.detectors.notes import describe
 from metajax.io.detectors.sources import Options, Sources, read_sources
-from metajax.io.labels import Labels, pair
+from metajax.io.labels import Labels
 
 
 class Detections(NamedTuple):
@@ -89,87 +89,40 @@ def read_detections(
     placed = placing.place(merged, rule, frames_per_scene)
     chosen = selection.choose(merged, placed, by_role, by_column)
     seen = views.count(merged, placed, chosen)
-    known = [*(names.names.values() if names else ())]
-    known += [name for output in merged.outputs for name in output.notes.get("categories", ())]
-    notes = _notes(merged, placed, rule)
-    boxes, seen = _tables(merged, placed, chosen, seen, known, by_role)
-    return Detections(boxes, seen, named_by is not None or merged.renamed, notes)
+    boxes = _boxes(merged, placed, chosen, seen, _known(merged, names, by_role))
+    notes = describe(merged, placed, boxes["category"].cat.categories, window=isinstance(rule, int))
+    return Detections(boxes, seen.table, named_by is not None or merged.renamed, notes)
 
 
-def _tables(
+def _known(merged: Merged, classes: Classes | None, by_role: Mapping[str, Any]) -> Labels:
+    """The categories that `classes` and the files name, detected or not."""
+    names = [name for output in merged.outputs for name in output.categories]
+    names += classes.names.values() if classes else ()
+    known = Labels.of(cells.composed(pa.array(names, cells.TEXT)))
+    return known.take(selection.having(known, by_role, "category")).used()
+
+
+def _boxes(
     merged: Merged,
     placed: placing.Placed,
     chosen: selection.Chosen,
-    seen: pd.DataFrame,
-    known: list[str],
-    by_role: Mapping[str, Any],
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    rows: Any = slice(None) if chosen.boxes.all() else chosen.boxes
-    place, detector = placed.row[rows], merged.rows.detector.take(rows)
-    scene = placed.frames.scene.take(place)
-    table, seen_table = {}, {}
-    for role, labels in (("scene", scene), ("detector", detector)):
-        seen_table[role] = Labels(seen[role].to_numpy(), labels.texts).categorical()
-        codes = np.full(len(labels.texts), -1, seen_table[role].codes.dtype)
-        codes[seen[role].to_numpy()] = seen_table[role].codes
-        table[role] = pd.Categorical.from_codes(
-            codes[labels.codes], dtype=seen_table[role].dtype, validate=False
-        )
-    category = merged.rows.category.take(rows).used()
-    listed = Labels.of(cells.composed(pa.array(known, cells.TEXT)))
-    listed = listed.take(selection.having(listed, by_role, "category")).used()
-    several = len(detector.texts) > 1
-    frame_id = (
-        pd.factorize(pair(detector, Labels(place, placed.frames.frame.codes)))[0]
-        if several
-        else place
-    )
-    boxes = {
-        "scene": table["scene"],
-        "frame": placed.frames.frame.take(place).categorical(),
-        "detector": table["detector"],
-        "category": Labels.concat([category, listed.take(slice(0))]).categorical(unused=True),
-        "score": merged.rows.score[rows],
-        "row": merged.rows.row[rows],
+    seen: views.Views,
+    known: Labels,
+) -> pd.DataFrame:
+    kept: Any = slice(None) if chosen.boxes.all() else chosen.boxes
+    rows, frame = merged.rows, placed.row[kept]
+    detector = rows.detector.codes[kept]
+    frame_id = frame
+    if len(rows.detector.texts) > 1:
+        frame_id = pd.factorize(frame.astype(np.int64) * len(rows.detector.texts) + detector)[0]
+    category = Labels.concat([rows.category.take(kept).used(), known.take(slice(0))])
+    columns = {
+        "scene": seen.scenes.take(placed.frames.scene.codes[frame]),
+        "frame": placed.frames.frame.take(frame).categorical(),
+        "detector": seen.detectors.take(detector),
+        "category": category.categorical(unused=True),
+        "score": rows.score[kept],
+        "row": rows.row[kept],
         "frame_id": frame_id.astype(np.int32, copy=False),
     }
-    counted = pd.DataFrame({**seen_table, "frames": seen["frames"].to_numpy(np.int64)})
-    order = np.argsort(
-        counted["scene"].cat.codes.to_numpy(np.int64) * len(detector.texts)
-        + seen_table["detector"].codes,
-        kind="stable",
-    )
-    return pd.DataFrame(boxes, copy=False), counted.take(order).reset_index(drop=True)
-
-
-def _notes(
-    merged: Merged, placed: placing.Placed, rule: "int | re.Pattern[str] | None"
-) -> dict[str, Any]:
-    files = [
-        {"name": x.name, "format": x.format}
-        | {key: value for key, value in x.notes.items() if key not in ("categories", "warning")}
-        for x in merged.outputs
-    ]
-    warnings = [x.notes["warning"] for x in merged.outputs if "warning" in x.notes]
-    species = {x.notes["columns"]["category"] for x in merged.outputs if x.format == birdnet.FORMAT}
-    if len(set(map(cells.simplify, species))) > 1:
-        raise ValueError(
-            f"the BirdNET tables name species differently, by {' and '.join(sorted(species))}: "
-            "give tables of one kind"
-        )
-    if placed.stated:
-        warnings.append(
-            "without --frames, a scene in which nothing was detected is unknown"
-            + (", before the first detection or after the last" if isinstance(rule, int) else "")
-        )
-    meanings: dict[str, set[str]] = {}
-    for output in merged.outputs:
-        for key, name in (output.names or {}).items():
-            meanings.setdefault(key, set()).add(name)
-    listed = merged.listing.notes if merged.listing else "the files"
-    return {
-        "files": files,
-        "frames": f"{placed.stated} in each scene" if placed.stated else listed,
-        "class_ids": {key: names.pop() for key, names in meanings.items() if len(names) == 1},
-        "warnings": warnings,
-    }
+    return pd.DataFrame(columns, copy=False)

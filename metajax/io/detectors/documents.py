@@ -16,6 +16,8 @@ MOST_BYTES = 2**30
 
 def beginning(path: Path) -> str:
     """Enough of a file to tell its format by, whatever its encoding."""
+    if not path.is_file():  # a pipe can be read only once
+        return ""
     with path.open("rb") as file:
         return file.read(4096).replace(b"\0", b"").decode("ascii", "ignore").lstrip()
 
@@ -33,7 +35,7 @@ def load(path: Path) -> Any:
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
-        cut = not content.endswith(("]", "}")) or error.pos >= len(content)
+        cut = error.pos >= len(content) or (error.pos and not content.endswith(("]", "}")))
         raise ValueError(
             f"{path}, line {error.lineno}, column {error.colno}: "
             + ("the JSON is cut short (truncated)" if cut else "not valid JSON")

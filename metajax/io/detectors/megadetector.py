@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from metajax.io import cells
 from metajax.io.detectors import documents
 from metajax.io.detectors.output import Output, Rows
 
@@ -45,11 +46,12 @@ def read(name: str, document: Any, *, whole_videos: bool) -> Output:
         video = "frames_processed" in entry or any("frame_number" in box for box in boxes)
         split = video and not whole_videos
         scene, frames = (path, _frames(place, entry)) if split else (None, [path])
+        processed = set(frames)
         complete &= bool(frames)
         found += [(number, scene, frame, None, None) for frame in frames]
         for box, category, score in _categories(place, boxes, kinds, species, unlisted):
             frame = box.get("frame_number") if split else path
-            if frames and frame not in frames:
+            if isinstance(frame, list | dict) or (frames and frame not in processed):
                 raise ValueError(
                     f"{place}, field 'frame_number': expected one of 'frames_processed', "
                     f"found {documents.shown(frame)}"
@@ -71,8 +73,8 @@ def read(name: str, document: Any, *, whole_videos: bool) -> Output:
         "failed": len(failed),
         "failed_files": list(failed.values())[:_FAILURES_SHOWN],
         "boxes_of_unlisted_categories": dict(unlisted),
-        "categories": sorted({*kinds.values(), *species.values()}),
     }
+    warnings = [f"{name}: boxes of the unlisted class id {x!r} were left out" for x in unlisted]
     if in_videos and all(len(frames) == 1 for frames in in_videos.values()):
         warning = f"{name} seems to keep one representative frame for each category in a video"
         if len(in_videos) > _SINGLE_FRAMES_BY_CHANCE:
@@ -80,10 +82,21 @@ def read(name: str, document: Any, *, whole_videos: bool) -> Output:
                 f"{warning}, which gives no rates per frame: save every frame's detections, or "
                 "count each video as one frame with --frames-per-scene 1"
             )
-        notes["warning"] = warning
+        warnings.append(warning)
     info = document.get("info")
     maker = f"{FORMAT} {info.get('detector') if isinstance(info, dict) else None}"
-    return Output(name, FORMAT, rows, notes, "record", complete, maker, {} if species else kinds)
+    return Output(
+        name,
+        FORMAT,
+        rows,
+        notes,
+        unit="record",
+        complete=complete,
+        maker=maker,
+        names={} if species else kinds,
+        categories=[*kinds.values(), *species.values()],
+        warnings=warnings,
+    )
 
 
 def _names(name: str, document: dict[str, Any], key: str) -> dict[str, str]:
@@ -124,20 +137,22 @@ def _categories(
         if pairs := box.get("classifications"):
             if not isinstance(pairs, list) or any(type(x) is not list or len(x) < 2 for x in pairs):
                 raise ValueError(f"{place}, field 'classifications': expected [id, score] pairs")
-            best = max(pairs, key=lambda pair: _probability(place, "classifications", pair[1]))
+            chances = [_probability(place, "classifications", pair[1]) for pair in pairs]
+            best = pairs[chances.index(max(chances))]
             if str(best[0]) not in species:
                 raise ValueError(
                     f"{place}: 'classification_categories' lacks the class id "
                     + documents.shown(best[0])
                 )
-            category, score = species[str(best[0])], score * best[1]
+            category, score = species[str(best[0])], score * max(chances)
         yield box, category, score
 
 
 def _probability(place: str, field: str, value: Any) -> float:
-    if type(value) not in (int, float) or not 0 <= value <= 1:
+    number = cells.to_number(value) if isinstance(value, str) else value
+    if type(number) not in (int, float) or not 0 <= number <= 1:
         raise ValueError(
             f"{place}, field {field!r}: expected a probability, from 0 to 1, "
             f"found {documents.shown(value)}"
         )
-    return float(value)
+    return float(number)

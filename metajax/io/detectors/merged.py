@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metajax.io.detectors import plain
+from metajax.io.detectors import birdnet, plain
 from metajax.io.detectors.listing import Listing
 from metajax.io.detectors.output import Output, Rows
 from metajax.io.labels import Labels, pair
@@ -51,13 +51,11 @@ def merge(
     single: bool,
 ) -> Merged:
     """`counted` if an option counts the frames, and `single` if it says one for each scene."""
+    birdnet.refuse_mixed_names(outputs)
     outputs = [_with_frames(output, answers, counted, single) for output in outputs]
     rows = Rows.concat([output.rows for output in outputs])
     # A file without a detector column has its detector even if it has no rows.
-    own = [
-        x.rows.detector.used() if "detector" in x.notes.get("columns", ()) else x.rows.detector
-        for x in outputs
-    ]
+    own = [x.rows.detector.used() if x.has("detector") else x.rows.detector for x in outputs]
     detector, renamed = Labels.concat(own), False
     if listing and listing.detector:
         listed = listing.detector.used()
@@ -89,7 +87,7 @@ def _with_frames(output: Output, answers: bool, counted: bool, single: bool) -> 
         return output
     rows = output.rows
     answers = answers and bool(np.isnan(rows.score).all())
-    if "frame" not in output.notes["columns"]:
+    if not output.has("frame"):
         if not answers and not single:
             advice = (
                 ". If each scene is one frame, give --frames-per-scene 1; if each row is an "

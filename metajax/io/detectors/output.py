@@ -21,7 +21,7 @@ class Rows(NamedTuple):
     score: np.ndarray
     row: np.ndarray
     failed: np.ndarray
-    """The detector could not analyse this frame."""
+    """No frame after all: the detector failed on it, or an annotator gave no answer."""
     kept: np.ndarray
     """By the conditions of `where` on the file's other columns."""
 
@@ -66,6 +66,7 @@ class Output(NamedTuple):
     rows: Rows
     notes: dict[str, Any]
     unit: str = "row"
+    """What `row` counts: "row", "record", or the "line" of a frame's own file."""
     complete: bool = False
     """Every frame that the detector saw has a row."""
     maker: str | None = None
@@ -76,9 +77,16 @@ class Output(NamedTuple):
     """How far the numbers of successive frames are apart, if frames are numbered in order."""
     filtered: frozenset[str] = frozenset()
     """The conditions of `where` that name one of its columns."""
+    categories: Sequence[str] = ()
+    """Those that the file declares."""
+    warnings: Sequence[str] = ()
+
+    def has(self, role: str) -> bool:
+        return role in self.notes.get("columns", ())
 
     def place(self, row: int) -> str:
-        return f"{self.name}, {self.unit} {self.rows.row[row]}"
+        file = f"{self.name}/{self.rows.frame.at(row)}.txt" if self.unit == "line" else self.name
+        return f"{file}, {self.unit} {self.rows.row[row]}"
 
 
 def frame_names(frames: Labels) -> Labels:

@@ -47,11 +47,11 @@ def read_sources(sources: Sources, options: Options) -> tuple[list[Output], str 
             for output in outputs
         ], "user"
     groups = _read_all(sources, options)
-    bare = [(path, each) for path, each in groups if not all(map(_has_detectors, each))]
     outputs = [output for _, each in groups for output in each]
-    if not bare:
+    labelled = [output.has("detector") for output in outputs]
+    if all(labelled):
         return outputs, "column"
-    if not any(map(_has_detectors, outputs)) and (len(groups) == 1 or _are_parts(outputs)):
+    if not any(labelled) and (len(groups) == 1 or _are_parts(outputs)):
         return [_named(output, UNNAMED) for output in outputs], None
     names = _short_names([path for path, _ in groups])
     return [
@@ -125,13 +125,9 @@ def _read_table(source: Source, options: Options) -> Output:
     return plain.read(table, options.where, one_video=options.one_video)
 
 
-def _has_detectors(output: Output) -> bool:
-    return "detector" in output.notes.get("columns", ())
-
-
 def _named(output: Output, name: str, *, prefix: bool = False) -> Output:
     detector = output.rows.detector
-    if not _has_detectors(output):
+    if not output.has("detector"):
         detector = detector.renamed([name] * len(detector.texts))
     elif prefix:
         inner = (detector := detector.used()).texts.to_pylist()

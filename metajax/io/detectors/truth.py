@@ -37,7 +37,14 @@ def read_truth(
             f"{scene.at(0)!r}, and they have {scenes[0].as_py()!r}"
         )
     known, ids = set(detections.boxes["category"].cat.categories), detections.notes["class_ids"]
-    names = [x if x in known else ids.get(x, x) for x in category.texts.to_pylist()]
+    spellings = pd.Series(list(known), dtype=object)
+    alike = {
+        x.casefold(): x for x in spellings[~spellings.map(str.casefold).duplicated(keep=False)]
+    }
+    names = [
+        x if x in known else ids.get(x, alike.get(x.casefold(), x))
+        for x in category.texts.to_pylist()
+    ]
     theirs, ours = (x.to_numpy(zero_copy_only=False) for x in (scene.texts, scenes))
     truth = {
         "scene": np.where(places < 0, theirs[scene.codes], ours[places]),

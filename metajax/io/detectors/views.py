@@ -1,17 +1,26 @@
 """Counts the frames in which each detector saw each scene."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from metajax.io.detectors.merged import Merged
 from metajax.io.detectors.placing import Placed
 from metajax.io.detectors.selection import Chosen
+from metajax.io.labels import Labels
 
 MOST_VIEWS = 5 * 10**7
 
 
-def count(merged: Merged, placed: Placed, chosen: Chosen) -> pd.DataFrame:
-    """`scene` and `detector` as codes, and `frames`."""
+class Views(NamedTuple):
+    table: pd.DataFrame
+    scenes: Any
+    """A Categorical with an element for each code of a scene; NaN if no detector saw it."""
+    detectors: Any
+
+
+def count(merged: Merged, placed: Placed, chosen: Chosen) -> Views:
     listing, detector, scene = merged.listing, merged.rows.detector, placed.frames.scene.codes
     others = chosen.detectors & ~merged.complete
     own = chosen.rows & merged.complete[detector.codes]
@@ -30,16 +39,30 @@ def count(merged: Merged, placed: Placed, chosen: Chosen) -> pd.DataFrame:
         )
     seen = pd.concat(views, ignore_index=True)
     if seen.empty:
-        cause = "failed on every file" if merged.rows.failed.any() else "has no detections"
+        failed = any(output.notes.get("failed") for output in merged.outputs)
+        cause = "lists only files that failed" if failed else "has no detections"
         raise ValueError(f"{merged.outputs[0].name} {cause}, and no --frames names a scene")
-    return seen
+    scene, source, frames = (seen[name].to_numpy() for name in ("scene", "detector", "frames"))
+    scenes, detectors = _seen(scene, placed.frames.scene.texts), _seen(source, detector.texts)
+    keys = scenes.codes[scene].astype(np.int64) * len(detectors) + detectors.codes[source]
+    order = np.argsort(keys, kind="stable")
+    table = {"scene": scenes.take(scene[order]), "detector": detectors.take(source[order])}
+    return Views(pd.DataFrame({**table, "frames": frames[order]}, copy=False), scenes, detectors)
+
+
+def _seen(codes: np.ndarray, texts: Any) -> Any:
+    used = np.bincount(codes, minlength=len(texts)) > 0
+    labels = Labels(np.flatnonzero(used), texts).categorical()
+    return labels.take(np.where(used, np.cumsum(used) - 1, -1), allow_fill=True)
 
 
 def _of_frames(
     scene: np.ndarray, frame: np.ndarray, detector: np.ndarray, detectors: int
 ) -> pd.DataFrame:
     keys = np.sort(frame.astype(np.int64) * detectors + detector)
-    frame, detector = np.divmod(keys[np.diff(keys, prepend=-1) > 0], detectors)
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    frame = keys // detectors
+    detector = keys - frame * detectors
     keys, frames = np.unique(
         scene[frame].astype(np.int64) * detectors + detector, return_counts=True
     )
