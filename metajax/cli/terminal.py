@@ -11,6 +11,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
+_NEVER_FOLDED = 10_000
+
 
 @contextlib.contextmanager
 def progress_bar(description: str, total: int | None) -> Iterator[Callable[[float], None]]:
@@ -27,12 +29,13 @@ def progress_bar(description: str, total: int | None) -> Iterator[Callable[[floa
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """The first column names a row, and the others hold its figures."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
-        table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+        table.add_column(Text(name), justify="right" if index else "left")
     for row in rows:
         table.add_row(*map(Text, row))
-    Console().print(table)
+    # At the terminal's width, Rich would fold the digits of a number over two lines.
+    Console(width=_NEVER_FOLDED).print(table)
 
 
 def print_frame(frame: Any, form: str) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from metajax.checks import check_count
 from metajax.io import cells
 from metajax.io.table import Table
-from metajax.metad.coding import canonical, values_of
+from metajax.metad.coding import canonical, refuse_common_words, values_of
 
 MOST_LEVELS_AS_THEY_ARE, MOST_RATINGS, DEFAULT_BINS = 12, 30, 4
 
@@ -26,30 +26,10 @@ def confidence_of(
     table: Table, role: str, order: Sequence[Any] | None, missing: Collection[str]
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each row's confidence as a number, NaN if missing; and the levels, if `order` lists them."""
-    listed = [
-        canonical(x)
-        for x in (
-            order.split(",") if isinstance(order, str) else order if order is not None else ()
-        )
-    ]
-    values = values_of(table, role, missing, listed)
     if order is None:
-        numbers = np.array([cells.to_number(text) for text in values.categories])
-        if np.isnan(numbers).any():
-            raise ValueError(
-                f"{table.name}: column {table.columns[role].name!r} holds words "
-                f"({', '.join(values.categories[:8])}). Give --ratings, from least to most "
-                "confident, as in --ratings low,medium,high"
-            )
-        table.numbers(role, strict=False)  # refuses a doubtful comma
-        code = np.append(_missing_codes(numbers), False)[values.codes]
-        table.refuse(
-            role,
-            code,
-            "a rating",
-            "If it means no answer, give it to --missing; if not, give --ratings",
-        )
-        return np.append(numbers, np.nan)[values.codes], None
+        return _as_numbers(table, role, missing), None
+    listed = list(map(canonical, order.split(",") if isinstance(order, str) else order))
+    values = values_of(table, role, missing, listed)
     if not 2 <= len(set(listed)) == len(listed) <= MOST_RATINGS:
         raise ValueError(f"ratings must list 2 to {MOST_RATINGS} different levels, not {order!r}")
     place = np.append(pd.Index(listed).get_indexer(values.categories), -1)[values.codes]
@@ -58,6 +38,27 @@ def confidence_of(
     if not (np.diff(levels) > 0).all():  # words, or a scale that runs backwards
         levels = np.arange(1.0, len(listed) + 1)
     return np.where(place < 0, np.nan, levels[place]), levels
+
+
+def _as_numbers(table: Table, role: str, missing: Collection[str]) -> np.ndarray:
+    """Only words are looked at one by one, since a slider has as many values as rows."""
+    numbers, unknown = table.numbers(role, strict=False), np.zeros(len(table), bool)
+    codes = [cells.to_number(canonical(value)) for value in missing]
+    confidence = np.where(np.isin(numbers, codes), np.nan, numbers)
+    levels = np.unique(confidence[~np.isnan(confidence)])
+    if (worded := np.isnan(numbers)).any():
+        words = values_of(table.select(worded), role, missing)
+        unknown[worded] = words.codes >= 0
+        if unknown.any() and len(levels) < 2:
+            raise ValueError(
+                f"{table.name}: column {table.columns[role].name!r} holds words "
+                f"({', '.join(words.categories[:8])}). Give --ratings, from least to most "
+                "confident, as in --ratings low,medium,high"
+            )
+    refuse_common_words(table, role, unknown)
+    advice = "If it means no answer, give it to --missing; if not, give --ratings"
+    table.refuse(role, np.isin(confidence, levels[_missing_codes(levels)]), "a rating", advice)
+    return confidence
 
 
 def _missing_codes(levels: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from metajax.io.reader import Source
 from metajax.provenance import provenance
 from metajax.spe import search
 from metajax.spe.dataset import Dataset, load
-from metajax.spe.models import Model, model
+from metajax.spe.models import Model, extended, model
 from metajax.spe.prediction import predict_experiment
+from metajax.spe.responses import probit_choice
 
 DEFAULT_MODELS = (
     "paper",
@@ -59,6 +60,8 @@ def compare(
     """
     settings = dict(locals())
     candidates = comparable(models, prior)
+    if any(each.choose is probit_choice for each in candidates):  # then one program serves all
+        candidates = list(map(extended, candidates))
     data = load(trials, subjects, **reading)
     people, owner = data.experiment.subjects, data.experiment.blocks["subject"].to_numpy()
     scored = (data.responses(candidates[0]) > 0) & people["usable"].to_numpy()[owner]

@@ -108,6 +108,16 @@ def model(name: "str | Model" = "paper", *, prior: tuple[float, float] | None = 
     return dataclasses.replace(chosen, parameters=tuple(parameters))
 
 
+def extended(model: Model) -> Model:
+    """The paper's rules as a special case of the extensions' parts; other models as they are."""
+    papers = (model.update, model.choose) == (learner.counting, responses.posterior_choice)
+    if not papers or any(each.name in model.names for each in _EXTENDED):
+        return model
+    parameters = (*model.parameters[:3], *_EXTENDED, *model.parameters[3:])
+    parts: Any = {"update": learner.asymmetric, "choose": responses.probit_choice}
+    return dataclasses.replace(model, parameters=parameters, **parts)
+
+
 def check_values(model: Model, values: Mapping[str, Any]) -> None:
     """Values that a user sets by name."""
     for name, value in values.items():
@@ -128,9 +138,6 @@ def _named(name: str) -> Model:
     words = [word for word in EXTENSIONS if word in words and word != "paper"]
     free = ("k_conf", *(parameter for word in words for parameter in EXTENSIONS[word]))
     named = Model("+".join(words) or "paper", free=free)
-    if set(words) - {"ratings"}:
-        parts: Any = {"update": learner.asymmetric, "choose": responses.probit_choice}
-        named = dataclasses.replace(named, parameters=named.parameters + _EXTENDED, **parts)
     if "ratings" in words:
         named = named.replace(named.name, _RATING, rate=responses.beta_rating)
-    return named
+    return extended(named) if set(words) - {"ratings"} else named

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 
 
@@ -28,3 +30,11 @@ def test_simulate_fit_and_predict_agree_and_keep_ids_as_text(metajax, tmp_path):
         assert cause in message
     assert (tmp_path / "simulated/subjects.csv").read_bytes() == before
     assert not (tmp_path / "new").exists()
+
+
+def test_an_omitted_option_is_refused_before_the_work(metajax, tmp_path):
+    settings = {"table": "bad.csv", "seed": 0, "where": {"group": ["a"]}, "float64": False}
+    earlier = {"command": "spe recency", "settings": settings}
+    (tmp_path / "summary.json").write_text(json.dumps(earlier))
+    (tmp_path / "bad.csv").write_text("reading this would fail with another message")
+    assert "other settings (where)" in metajax("spe", "recency", "bad.csv", "--out=.").stderr

@@ -58,3 +58,11 @@ def test_weights_match_scipy(logs):
     np.testing.assert_allclose(log_sum, special.logsumexp(logs), rtol=1e-5, atol=1e-5)
     size = jax.jit(smc.effective_sample_size)(log_weights)
     np.testing.assert_allclose(size, 1 / np.sum(special.softmax(logs) ** 2), rtol=1e-3)
+
+
+@pytest.mark.parametrize("particles", [3, 20, 107])
+def test_the_average_weighs_every_particle(particles):
+    rng = np.random.default_rng(0)
+    values, shares = rng.random((2, particles, 4)), rng.dirichlet(np.ones(particles), 4).T
+    expected = (values * shares).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(jax.jit(smc.average)(values, shares), expected, rtol=1e-5)

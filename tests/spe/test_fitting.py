@@ -95,6 +95,13 @@ def test_partial_pooling_lowers_the_error_of_recovery():
     assert (table["coverage"] > 0.95 - SIGMAS * np.sqrt(0.05 * 0.95 / 112)).all()
 
 
+def test_recovery_refuses_a_k_conf_out_of_reach_and_leaves_no_settings_behind(tmp_path):
+    with pytest.raises(ValueError, match=r"only find values from 0\.0001\d* to 0\.02"):
+        spe.recover(experiments=1, values={"k_conf": 0.5}, checkpoint=tmp_path)
+    result = spe.recover(experiments=1, values={"k_conf": 0.02}, checkpoint=tmp_path)
+    assert (result.estimates["true"] == 0.02).all()
+
+
 @pytest.mark.slow
 def test_a_hierarchical_fit_finds_a_traits_effect_and_exports_to_arviz():
     import arviz
