@@ -38,10 +38,33 @@ def natural_sort(texts: Any) -> np.ndarray:
         values = _matching_numbers(texts)
     elif np.all(np.diff(values[order := np.argsort(values, kind="stable")])):
         return order
-    padded = pc.replace_substring_regex(texts, r"(\d+)", "\x01" + "0" * 19 + r"\1")
-    padded = pc.replace_substring_regex(padded, r"\x010*(\d{20})", "\x01" + r"\1")
-    keys = pa.table({"value": np.nan_to_num(values, nan=np.inf), "padded": padded, "text": texts})
+    keys = pa.table(
+        {"value": np.nan_to_num(values, nan=np.inf), "counted": _counted(texts), "text": texts}
+    )
     return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+
+
+def _counted(texts: Any) -> Any:
+    """Each run of digits without its leading zeros and after its length, so that bytes sort it.
+
+    A regular expression would take seconds for a million names.
+    """
+    ended = pc.binary_join_element_wise(texts.cast(TEXT), *pa.array(["", "\0"], TEXT))
+    offsets = np.frombuffer(ended.buffers()[1], np.int64)[: len(texts) + 1]
+    data = np.frombuffer(ended.buffers()[2], np.uint8)[: offsets[-1]]
+    digit = (data >= ord("0")) & (data <= ord("9"))
+    starts, ends = np.flatnonzero(np.diff(digit, prepend=False)).reshape(-1, 2).T
+    kept, first = np.ones(len(data), bool), starts.copy()
+    zeros = np.flatnonzero(data[first] == ord("0"))
+    while len(zeros):
+        kept[first[zeros]] = False
+        first[zeros] += 1
+        zeros = zeros[data[first[zeros]] == ord("0")]
+    lengths = np.minimum(ends - first + 1, 31)  # below every printed character
+    data = np.insert(data, starts, lengths)[np.insert(kept, starts, True)]
+    offsets = offsets + np.r_[0, np.cumsum(1 + starts - first)][np.searchsorted(starts, offsets)]
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(texts), buffers)
 
 
 def plain_numbers(texts: Any) -> np.ndarray:

@@ -164,5 +164,5 @@ def _without_empty_rows(table: Table) -> Table:
     empty = np.ones(len(table), bool)
     for role in table.columns:
         if empty.any():
-            empty[empty] = table.select(empty).blank(role, filler="-`")
+            empty &= table.blank(role, filler="-`")
     return table.select(~empty)

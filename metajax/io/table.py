@@ -39,7 +39,8 @@ class Table:
 
     def select(self, kept: Any) -> "Table":
         kept = np.asarray(kept)
-        count = np.count_nonzero(kept)
+        if (count := np.count_nonzero(kept)) == len(self):
+            return self
         if np.all(kept[:count]):  # a slice copies nothing
             kept = slice(count)
         columns = {role: column.iloc[kept] for role, column in self.columns.items()}

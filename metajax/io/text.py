@@ -11,7 +11,7 @@ MOST_BYTES_IN_ANY_ENCODING = 2**26
 def size_of(path: Path, most: int = MOST_BYTES) -> int:
     size = path.stat().st_size
     if size > most:
-        raise ValueError(f"{path} is over the limit of {most / 2**30:g} GiB: split it")
+        raise ValueError(f"{path} is over the limit of {most // 2**20:,} MiB: split it")
     return size
 
 

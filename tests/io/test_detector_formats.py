@@ -97,6 +97,7 @@ def test_coco_with_its_annotation_file(tmp_path):
         ([COCO[0], COCO[1] | {"score": 1.5}], "record 2, field 'score': expected a probability"),
         ([COCO[0] | {"image_id": [1]}], "record 1, field 'image_id'"),
         ([COCO[0] | {"image_id": "\ud800"}], "broken character"),
+        (MEGA | {"classification_categories": {"1": "\ud800", "2": "elk"}}, "broken character"),
         ([{"image_id": 1}], "record 1, field 'category_id'"),
         ([{"name": "cat", "box": {}}], "to_json"),
         (MEGA | {"images": [{"file": "a.jpg"}]}, "record 1, field 'detections'"),
@@ -229,6 +230,11 @@ def test_raven_tables(tmp_path):
         read_detections(save(raven, RAVEN.replace("\t6.0", "\t4.5")), scenes=2)
 
 
+def test_an_infinite_frame_number_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="cannot place the frame '1e999'"):
+        read_detections(save(tmp_path / "a.csv", "frame,category\n1e999,cat\n"), scenes=2)
+
+
 def read_or_refuse(source, **options):
     """Either a consistent result, or an error that this package worded."""
     try:
@@ -276,7 +282,7 @@ def damaged(data, value):
 @settings(max_examples=150)
 @given(st.sampled_from([COCO, MEGA, MEGA["images"], ANNOTATIONS]), OPTIONS, st.data())
 def test_damaged_json(folder, document, options, data):
-    path = save(folder / "a.json", damaged(data, document))
+    path = save(folder / "a.json", json.dumps(damaged(data, document)))
     if document is ANNOTATIONS:
         role = data.draw(st.sampled_from(["frames", "classes"]))
         options = {"frames": save(folder / "good.json", document), role: path}

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pandas as pd
@@ -143,3 +144,11 @@ def test_one_number_is_read_as_many_are(texts):
 def test_natural_order():
     ordered = ["-1", "2", "007", "7", "10", "s", "s2", "s10", "s10b", "s-1"]
     assert cells.natural_order(ordered[::-1]) == ordered
+
+
+@given(st.lists(st.text("019ab-é", max_size=6).map("s".__add__), unique=True))
+def test_natural_order_compares_runs_of_digits_as_numbers(labels):
+    def key(label):
+        return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", label))], label
+
+    assert cells.natural_order(labels) == sorted(labels, key=key)

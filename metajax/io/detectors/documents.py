@@ -33,7 +33,12 @@ def load(path: Path) -> Any:
     if not content:
         raise ValueError(f"{path} is empty")
     try:
-        return json.loads(content)
+        document = json.loads(content)
+        if "\\ud" in content or "\\uD" in content:  # JSON can spell half a character
+            json.dumps(document, ensure_ascii=False).encode()
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 40, 0) : error.end]
+        raise ValueError(f"{path} holds a broken character in {near!r}") from None
     except json.JSONDecodeError as error:
         cut = error.pos >= len(content) or (error.pos and not content.endswith(("]", "}")))
         raise ValueError(
@@ -45,6 +50,7 @@ def load(path: Path) -> Any:
         raise ValueError(f"{path} is nested too deeply to be a detector's JSON") from None
     except ValueError:
         raise ValueError(f"{path} holds a number with thousands of digits") from None
+    return document
 
 
 def objects(value: Any, place: str) -> list[dict[str, Any]]:

@@ -83,8 +83,8 @@ def by_number(frames: Frames, window: int, step: float, formats: set[str]) -> Fr
         parts = pc.extract_regex(frames.frame.texts, ultralytics.VIDEO_FRAME)
         video, number = (each.fill_null("") for each in parts.flatten())
         group, numbers = frames.frame.renamed(video), cells.to_numbers(number) - 1
-    numbers = numbers[frames.frame.codes]
-    if (odd := ~((np.abs(numbers - numbers.round()) < 1e-3) & (np.abs(numbers) < 2**53))).any():
+    numbers = np.where(np.abs(numbers) < 2**53, numbers, np.nan)[frames.frame.codes]
+    if (odd := ~(np.abs(numbers - numbers.round()) < 1e-3)).any():
         raise ValueError(
             f"--scenes {window} cannot place the frame {frames.frame.at(odd.argmax())!r} in a "
             "window: frames are not numbered in even steps. List them all with --frames"

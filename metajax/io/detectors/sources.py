@@ -108,12 +108,9 @@ def _read_file(path: Path, options: Options) -> Output:
     if not documents.is_json(path):
         return _read_table(path, options)
     document = documents.load(path)
-    try:
-        if megadetector.is_megadetector(document):
-            return megadetector.read(str(path), document, whole_videos=options.whole_videos)
-        return coco.read(str(path), document)
-    except UnicodeEncodeError as error:
-        raise ValueError(f"{path} holds a broken character in {error.object[:60]!r}") from None
+    if megadetector.is_megadetector(document):
+        return megadetector.read(str(path), document, whole_videos=options.whole_videos)
+    return coco.read(str(path), document)
 
 
 def _read_table(source: Source, options: Options) -> Output:
