@@ -114,7 +114,9 @@ def _boxes(
     detector = rows.detector.codes[kept]
     frame_id = frame
     if len(rows.detector.texts) > 1:
-        frame_id = pd.factorize(frame.astype(np.int64) * len(rows.detector.texts) + detector)[0]
+        keys = frame.astype(np.int64) * len(rows.detector.texts) + detector
+        order, frame_id = np.argsort(keys, kind="stable"), np.empty_like(frame)
+        frame_id[order] = np.cumsum(np.diff(keys[order], prepend=-1) > 0, dtype=np.int32) - 1
     category = Labels.concat([rows.category.take(kept).used(), known.take(slice(0))])
     columns = {
         "scene": seen.scenes.take(placed.frames.scene.codes[frame]),

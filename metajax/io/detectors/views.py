@@ -59,16 +59,19 @@ def _seen(codes: np.ndarray, texts: Any) -> Any:
 def _of_frames(
     scene: np.ndarray, frame: np.ndarray, detector: np.ndarray, detectors: int
 ) -> pd.DataFrame:
-    keys = np.sort(frame.astype(np.int64) * detectors + detector)
-    keys = keys[np.diff(keys, prepend=-1) > 0]
+    keys, _ = _distinct(frame.astype(np.int64) * detectors + detector)
     frame = keys // detectors
-    detector = keys - frame * detectors
-    keys, frames = np.unique(
-        scene[frame].astype(np.int64) * detectors + detector, return_counts=True
-    )
+    keys, frames = _distinct(scene[frame].astype(np.int64) * detectors + keys - frame * detectors)
     return pd.DataFrame(
         {"scene": keys // detectors, "detector": keys % detectors, "frames": frames}
     )
+
+
+def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with counts. Files are nearly in order, which only a stable sort gains from."""
+    keys = np.sort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    return keys[starts], np.diff(starts, append=len(keys))
 
 
 def _of_everyone(frames: np.ndarray, chosen: np.ndarray) -> pd.DataFrame:
