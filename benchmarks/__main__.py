@@ -12,10 +12,12 @@ from benchmarks.measure import run_suite
 
 SUITES = (
     "metagen_peers",
+    "genjax_peer",
     "metagen_scaling",
     "metagen_calibration",
     "spe_peers",
     "metad_peers",
+    "interfaces",
     "large_runs",
     "device_floor",
 )

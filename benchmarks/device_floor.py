@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from benchmarks.measure import fastest
 from metajax import batch, metagen, smc
 from metajax.metagen.engines import ENGINES
+from metajax.metagen.evaluation.running import chunk_for
 from metajax.numerics import random
 from metajax.numerics.beta import Beta
 from metajax.numerics.layout import scan
@@ -31,14 +32,14 @@ UNAVOIDABLE = {
 def run(quick):
     rows = []
     for method in ["em"] if quick else UNAVOIDABLE:
-        arithmetic, floats = UNAVOIDABLE[method]
+        floats = UNAVOIDABLE[method][1]
         slow = jax.default_backend() == "cpu" and method == "paper"
         systems, particles = 8 if quick else 4096 if slow else SYSTEMS, ENGINES[method].particles
         jobs = {
             "study_s": lambda method=method, systems=systems: (
                 metagen.study(method=method, systems=systems).summary
             ),
-            "arithmetic_floor_s": _only(arithmetic, (RATES, particles), systems),
+            "arithmetic_floor_s": arithmetic_floor(method, systems),
             "memory_floor_s": _only(lambda _, x: 1 - x, (RATES * floats, particles), systems),
         }
         walls = {
@@ -50,12 +51,15 @@ def run(quick):
     return rows
 
 
+def arithmetic_floor(method, systems):
+    return _only(UNAVOIDABLE[method][0], (RATES, ENGINES[method].particles), systems)
+
+
 def _only(step, shape, systems):
     def each_scene(keys):
         seeds = random.split(jax.vmap(random.seed_from, out_axes=-1)(keys), SCENES)
         start = random.uniform(seeds[0], shape)
         return scan(lambda x, seed: (step(seed, x), None), start, seeds)[0].mean(axis=(0, 1))
 
-    working = RATES * shape[1] // 2
-    chunk = batch.chunk_size(working, stored=max(6 * working, SCENES * RATES // 2))
+    chunk = chunk_for(shape[1], RATES // 2, SCENES, sizes=RATES // 2 + 1)
     return lambda: batch.total(each_scene, jax.random.key(0), systems, chunk=chunk, vectorized=True)

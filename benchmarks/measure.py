@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-_PACKAGES = {"metajax", "jax", "jaxlib", "numpy", "numba", "numpyro"}
+_PACKAGES = {"metajax", "jax", "jaxlib", "numpy", "numba", "numpyro", "genjax"}
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 _MEASURE_CHILD = """
 import resource, subprocess, sys
@@ -53,7 +53,11 @@ def compiled(function: Callable[..., Any], *arguments: Any) -> tuple[float, Call
 
 def command(*arguments: Any, cache: Path) -> tuple[Cost, float]:
     """A whole `metajax` command, and its peak memory in GiB."""
-    line = [sys.executable, "-c", _MEASURE_CHILD, sys.executable, "-m", "metajax", *arguments]
+    return python("-m", "metajax", *arguments, cache=cache)
+
+
+def python(*arguments: Any, cache: Path) -> tuple[Cost, float]:
+    line = [sys.executable, "-c", _MEASURE_CHILD, sys.executable, *arguments]
     environment = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)}
     cost, output = timed(lambda: subprocess.check_output(list(map(str, line)), env=environment))
     cpu, peak = map(float, output.split())

@@ -7,16 +7,14 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from benchmarks import device_floor, numba_filter, numpyro_nuts
 from benchmarks import metagen_data as data
-from benchmarks import numba_filter, numpyro_nuts
 from benchmarks.measure import command, compiled, fastest, timed
 
+DEVICE_PER_CORE = True
 STUDY_SYSTEMS = 35_000
+FLOOR = "floor: random bits and MH arithmetic"
 NUMBA, NUTS, DEFAULT = "Numba: paper's filter, online", "NumPyro NUTS", "smc"
-
-
-def _online(fit):
-    return fit.online.false_alarm, fit.online.miss, fit.online.world
 
 
 def _retrospective(fit):
@@ -37,7 +35,7 @@ def run(quick):
     truth = data.simulate(many)
     functions = {
         NUTS: (few, _nuts),
-        "paper, online": (some, data.batched(_online, method="paper")),
+        "paper, online": (some, data.batched(data.online, method="paper")),
         "paper, retrospective": (some, data.batched(_retrospective, method="paper")),
         DEFAULT: (many, data.batched(_retrospective)),
         "em": (many, data.batched(_retrospective, method="em")),
@@ -49,9 +47,17 @@ def run(quick):
     jobs = {NUMBA: lambda: numba_filter.online_filter(0, detected, frames)}
     for name, (systems, function) in functions.items():
         compile_seconds[name], jobs[name] = compiled(function, data.inputs(truth, systems))
+    driven = "paper, online, batch.each"
+    jobs[driven] = data.driven(data.inputs(truth, some), method="paper")
+    compile_seconds[driven] = timed(jobs[driven])[0].wall - timed(jobs[driven])[0].wall
+    jobs[FLOOR] = device_floor.arithmetic_floor("paper", some)
+    jobs[FLOOR]()
 
-    rows = []
-    for name, (cost, (false_alarm, miss, worlds, *_)) in fastest(jobs, 1 if quick else 3).items():
+    results = fastest(jobs, 1 if quick else 3)
+    floor, _ = results.pop(FLOOR)
+    cpu, wall = (seconds * STUDY_SYSTEMS / some for seconds in floor)
+    rows = [{"name": FLOOR, "systems": some, "cpu_s": cpu, "wall_s": wall}]
+    for name, (cost, (false_alarm, miss, worlds, *_)) in results.items():
         systems = len(worlds)
         right = np.asarray(worlds == truth.worlds[:systems]).all(axis=-1)
         last = np.s_[:, -1] if miss.ndim == 3 else np.s_[:]

@@ -1,14 +1,11 @@
 """Beta-SPE beside Numba and SciPy, on simulated subjects in the paper's design."""
 
-import tempfile
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from benchmarks import numba_spe, scipy_spe
-from benchmarks.measure import command, fastest, timed
+from benchmarks.measure import fastest, timed
 from metajax import batch, spe
 
 DEVICE_PER_CORE = True
@@ -86,7 +83,7 @@ def run(quick):
                 ),
             }
         )
-    return rows + _command_line([subjects] if quick else [28, 1000, 10_000])
+    return rows
 
 
 def _sufficient_statistics(trials):
@@ -102,23 +99,3 @@ def _sufficient_statistics(trials):
         choice = own.groupby("block")["chosen_task"].first().to_numpy(int)
         counts.append((levels, *(x.to_numpy(int).reshape(-1, 2) for x in columns), choice))
     return counts
-
-
-def _command_line(sizes):
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        trials, cache = Path(folder, "trials.csv"), Path(folder, "cache")
-        for subjects in sizes:
-            spe.simulate(n_subjects=subjects, seed=1).trials.to_csv(trials, index=False)
-            fit = ("spe", "fit", trials, "--out", Path(folder, "out"))
-            (cold, _), (cost, peak) = command(*fit, cache=cache), command(*fit, cache=cache)
-            rows.append(
-                {
-                    "name": f"fit command, {subjects:,} subjects, second run",
-                    "compile_s": max(cold.wall - cost.wall, 0),
-                    "cpu_s": cost.cpu,
-                    "wall_s": cost.wall,
-                    "peak_gib": peak,
-                }
-            )
-    return rows
