@@ -6,9 +6,11 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from metajax.cli import options, shell, terminal
+from metajax.cli import audit, options, shell, terminal
 
 app = typer.Typer(no_args_is_help=True, help="Learn a detector's error rates without labels.")
+
+app.command()(audit.fit)
 
 PerSystem = Annotated[
     bool, Option("--per-system", help="Also write each system's results, as Parquet.")

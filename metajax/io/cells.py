@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """What the text in a table's cells means."""
 
 import re

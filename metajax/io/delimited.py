@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """CSV and its kin. Arrow parses them, and holds only the columns that are asked for."""
 
 import csv

@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """Opens a table in the format that its name gives."""
 
 from pathlib import Path

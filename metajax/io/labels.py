@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """A column of text as codes, so that each distinct text is handled once however long the column."""
 
 from collections.abc import Sequence

@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """The one reader of tables: finds the header, names columns by role, and selects rows."""
 
 import itertools

@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """A user's table, with columns named by their roles and rows numbered as in the file."""
 
 import dataclasses

@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """Tables as CSV, formatted by Arrow a block of rows at a time."""
 
 from collections.abc import Callable

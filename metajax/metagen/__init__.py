@@ -3,6 +3,9 @@
 Berke, Belledonne and Jara-Ettinger (2020), "Learning a metacognition for object perception".
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from metajax.metagen.evaluation.study import Study, study
 from metajax.metagen.evaluation.sweep import Sweep, sweep
 from metajax.metagen.inference import Fit, infer
@@ -12,19 +15,49 @@ from metajax.metagen.parts import Model
 from metajax.metagen.simulation import Simulation, simulate
 from metajax.metagen.validation import Status
 
+if TYPE_CHECKING:
+    from metajax.metagen.audit.fitting import Audit, fit
+    from metajax.metagen.audit.learned import Learned
+    from metajax.metagen.audit.simulation import SimulatedDetections, simulate_detections
+
+# These read tables. The kernels and the study neither wait for those libraries nor need them.
+_ON_DEMAND = {
+    "Audit": "fitting",
+    "fit": "fitting",
+    "Learned": "learned",
+    "SimulatedDetections": "simulation",
+    "simulate_detections": "simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.audit.{_ON_DEMAND[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
 __all__ = [
+    "Audit",
     "Estimate",
     "Fit",
+    "Learned",
     "Model",
+    "SimulatedDetections",
     "Simulation",
     "State",
     "Status",
     "Study",
     "Sweep",
+    "fit",
     "infer",
     "init",
     "paper_model",
     "simulate",
+    "simulate_detections",
     "step",
     "study",
     "sweep",

@@ -8,7 +8,7 @@ Arrays end in `(lane, system)`, where a lane is a particle or a scene, and they 
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -30,9 +30,6 @@ class WorldPrior(Protocol):
     def statistics(self, presence: PerCategory) -> Any:
         """What a scene adds to the belief."""
 
-    def mirror(self, statistics: Any) -> Any:
-        """The same scenes' statistics, had each category's presence been the opposite."""
-
     def sizes(self, categories: int) -> int:
         """How many sizes of world are computed, the empty one included."""
 
@@ -49,12 +46,6 @@ class ObservationModel(Protocol):
     def statistics(self, observation: Any, presence: PerCategory) -> Any:
         """What a scene adds to the belief."""
 
-    def mirror(self, statistics: Any) -> Any:
-        """The same scenes' statistics, had each category's presence been the opposite."""
-
-    def inverted(self, prior: Any, belief: Any) -> Bool[Array, "category lane system"]:
-        """Where the belief is sure that detection speaks for absence, and the prior is not."""
-
     def log_likelihood(self, parameters: Any, observation: Any) -> tuple[PerCategory, PerCategory]:
         """Of each category's part of the observation, if it is absent and if it is present."""
 
@@ -66,6 +57,20 @@ class ObservationModel(Protocol):
 
     def observed(self, observation: Any) -> Bool[Array, "lane system"]:
         """False for padding."""
+
+
+@runtime_checkable
+class Invertible(Protocol):
+    """An observation model under which present and absent can trade places.
+
+    Its world prior has a `mirror` too.
+    """
+
+    def mirror(self, statistics: Any) -> Any:
+        """The same scenes' statistics, had each category's presence been the opposite."""
+
+    def inverted(self, prior: Any, belief: Any) -> Bool[Array, "category lane system"]:
+        """Where the belief is sure that detection speaks for absence, and the prior is not."""
 
 
 class Parts(NamedTuple):
@@ -107,30 +112,32 @@ class Model:
         The likelihood cannot tell the two apart. One very informative scene, taken the wrong way,
         makes every later one follow it, and no single scene's redraw could undo that.
         """
+        if not isinstance(seen := self.observation, Invertible):
+            return belief
         prior = self.prior(categories, (1, 1))
 
         def mirrored() -> Parts:
             world, observation = jax.tree.map(jnp.subtract, belief, prior)
-            statistics = Parts(self.world.mirror(world), self.observation.mirror(observation))
+            statistics = Parts(cast(Invertible, self.world).mirror(world), seen.mirror(observation))
             return jax.tree.map(jnp.add, prior, statistics)
 
-        inverted = self.observation.inverted(prior.observation, belief.observation)
-        return seldom(inverted, mirrored, belief)
+        return seldom(seen.inverted(prior.observation, belief.observation), mirrored, belief)
 
     def weigh(self, parameters: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
         """Each world's joint log probability with the observation: weights plus an offset."""
         evidence = self.observation.log_likelihood(parameters.observation, observation)
-        return self._join(parameters.world, *evidence)
+        return join(self.world.weights(parameters.world, len(evidence[0])), *evidence)
 
     def weigh_under_belief(self, belief: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
         """The same, with the parameters integrated out."""
         evidence = self.observation.log_predictive(belief.observation, observation)
-        return self._join(mean(belief.world), *evidence)
+        return join(self.world.weights(mean(belief.world), len(evidence[0])), *evidence)
 
-    def _join(self, world: Any, absent: Array, present: Array) -> tuple[worlds.Weights, Array]:
-        prior = self.world.weights(world, len(absent))
-        log_ratio, offset = stage(lambda: (prior.log_ratio + present - absent, add_up(absent)))
-        return prior._replace(log_ratio=log_ratio), offset
+
+def join(prior: worlds.Weights, absent: Array, present: Array) -> tuple[worlds.Weights, Array]:
+    """The weights of worlds after the evidence, and the offset that all of them share."""
+    log_ratio, offset = stage(lambda: (prior.log_ratio + present - absent, add_up(absent)))
+    return prior._replace(log_ratio=log_ratio), offset
 
 
 def is_distribution(node: Any) -> bool:

@@ -65,8 +65,9 @@ def observed(model: Model, observations: Any) -> Bool[Array, "scene system"]:
 
 def judge(weights: worlds.Weights, chain: worlds.Chain) -> Judgement:
     """The exact judgement of each lane."""
-    presence, largest = worlds.marginals(chain)
-    capped = largest > _NEGLIGIBLE if len(weights.size) <= len(presence) else None
+    presence, sizes = worlds.marginals(chain)
+    cut = weights.larger is worlds.Larger.IMPOSSIBLE and len(weights.size) <= len(presence)
+    capped = sizes[-1] > _NEGLIGIBLE if cut else None
     return Judgement(presence, worlds.most_probable(weights), capped)
 
 

@@ -8,10 +8,12 @@ most probable world all follow from it.
 A lane is a particle or a scene.
 """
 
+import enum
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
@@ -21,12 +23,23 @@ from metajax.numerics.layout import add_up, fold, stage
 _MOST_UNROLLED_CATEGORIES = 6
 
 
+@jax.tree_util.register_static
+class Larger(enum.Enum):
+    """What becomes of worlds that are larger than the last size."""
+
+    IMPOSSIBLE = enum.auto()
+    ALIKE = enum.auto()
+    """They share its factor, which the size before it must have too. Then no size is ruled out,
+    and the cost does not grow with the size of scenes."""
+
+
 class Weights(NamedTuple):
     """The log weight of a world is `size[len(world)]` plus its categories' `log_ratio`."""
 
     log_ratio: Float[Array, "category lane system"]
     size: Float[Array, "size lane system"]
     """From the empty world up. Only that one may be -inf; neighbours differ by less than 16."""
+    larger: Larger = Larger.IMPOSSIBLE
 
 
 class Chain(NamedTuple):
@@ -36,6 +49,7 @@ class Chain(NamedTuple):
     """For each category, `[size, lane, system]`: its probability, given how many came before it."""
     log_total: Float[Array, "lane system"]
     """The logarithm of the sum of all worlds' weights."""
+    larger: Larger
 
 
 def posterior(weights: Weights) -> Chain:
@@ -46,7 +60,7 @@ def posterior(weights: Weights) -> Chain:
     leaves the range of any float. Its ratios do not: `growth[s]` = B[s + 1] / B[s] only ever
     becomes a weighted mean of itself and its neighbour.
     """
-    log_ratio, size = weights
+    log_ratio, size, larger = weights
     # Odds beyond `certain` decide a category whatever the others do, so they can be cut there. A
     # size that cannot occur gets odds that outweigh even those; their product still fits a float.
     log_largest = math.log(jnp.finfo(log_ratio.dtype).max)
@@ -56,7 +70,7 @@ def posterior(weights: Weights) -> Chain:
     level = jnp.where(jnp.isneginf(size[0]), jnp.minimum(best, 0), 0)
     log_ratio = log_ratio - level[None]
     log_growth = jnp.clip(size[1:] - size[:-1] + level[None], -forced, forced)
-    beyond = math.exp(-forced)
+    beyond = 1.0 if larger is Larger.ALIKE else math.exp(-forced)
 
     def back(growth: Array, ratio: Array) -> tuple[Array, Any]:
         odds = ratio[None] * growth
@@ -69,16 +83,16 @@ def posterior(weights: Weights) -> Chain:
     adding, log_skipping = _backward(back, jnp.exp(log_growth), ratios)
     cut_off = jnp.maximum(log_ratio - certain, 0)
     log_empty = size[1] + level - log_growth[0]
-    return Chain(adding, log_empty + add_up(cut_off) - add_up(log_skipping))
+    return Chain(adding, log_empty + add_up(cut_off) - add_up(log_skipping), larger)
 
 
 def most_probable(weights: Weights) -> Bool[Array, "category lane system"]:
     """The world of the greatest weight: the same pass, with maxima in place of sums."""
-    log_ratio, size = weights
+    log_ratio, size, larger = weights
 
     def back(gain: Array, log_ratio: Array) -> tuple[Array, Any]:
         adding = log_ratio[None] + gain > 0
-        following = _pad(gain[1:], -jnp.inf, 0, 1)
+        following = _pad(gain[1:], 0 if larger is Larger.ALIKE else -jnp.inf, 0, 1)
         # max(0, r + following) - max(0, r + gain) + gain, without its cancellation.
         kept = jnp.maximum(following, -log_ratio[None])
         lost = jnp.maximum(following + log_ratio[None], 0)
@@ -86,16 +100,16 @@ def most_probable(weights: Weights) -> Bool[Array, "category lane system"]:
 
     gain = jnp.broadcast_to(size[1:] - size[:-1], (len(size) - 1, *log_ratio.shape[1:]))
     (adding,) = _backward(back, gain, log_ratio)
-    return _walk(adding, jnp.full(log_ratio.shape, False))
+    return _walk(adding, jnp.full(log_ratio.shape, False), larger)
 
 
 def draw(chain: Chain, uniforms: Float[Array, "category lane system"]) -> Array:
     """An exact draw."""
-    return _walk(chain.adding, uniforms)
+    return _walk(chain.adding, uniforms, chain.larger)
 
 
 def marginals(chain: Chain) -> tuple[Float[Array, "category lane system"], Array]:
-    """Each category's probability of being present, and the probability of the largest size."""
+    """Each category's probability of being present, and the probability of each size."""
 
     def forward(carry: Any, adding: Array) -> tuple[Any, Array]:
         sizes, full = carry
@@ -104,12 +118,15 @@ def marginals(chain: Chain) -> tuple[Float[Array, "category lane system"], Array
         grown = _pad(sizes - added, 0, 0, 1) + _pad(added, 0, 1, 0)
         if len(adding) == largest:
             grown, full = grown[:-1], full + added[-1]
+            if chain.larger is Larger.ALIKE:
+                grown = grown + _pad(added[-1:], 0, largest - 1, 0)
         return (grown, full), jnp.minimum(add_up(added), 1)
 
     largest, empty = len(chain.adding[-1]), jnp.ones_like(chain.log_total)
     start = _pad(empty[None], 0, 0, len(chain.adding[0]) - 1)
-    (_, full), presence = _over_categories(forward, (start, 0 * empty), chain.adding)
-    return jnp.asarray(presence), full
+    (sizes, full), presence = _over_categories(forward, (start, 0 * empty), chain.adding)
+    sizes = sizes if chain.larger is Larger.ALIKE else jnp.concatenate([sizes, full[None]])
+    return jnp.asarray(presence), sizes
 
 
 def _backward(back: Callable[..., Any], table: Array, values: Array) -> Any:
@@ -124,7 +141,7 @@ def _backward(back: Callable[..., Any], table: Array, values: Array) -> Any:
     return [list(column) for column in zip(*reversed(outputs), strict=True)]
 
 
-def _walk(adding: Any, thresholds: Array) -> Array:
+def _walk(adding: Any, thresholds: Array, larger: Larger) -> Array:
     def decide(chosen: Array, category: tuple[Array, Array]) -> tuple[Array, Array]:
         chances, threshold = category
         if len(chances) > _MOST_UNROLLED_CATEGORIES:
@@ -133,8 +150,8 @@ def _walk(adding: Any, thresholds: Array) -> Array:
         else:
             chance = chances[0]
             for size in range(1, len(chances)):
-                chance = jnp.where(chosen == size, chances[size], chance)
-        added = (chance > threshold) & (chosen < len(chances))
+                chance = jnp.where(chosen >= size, chances[size], chance)
+        added = (chance > threshold) & ((chosen < len(chances)) | (larger is Larger.ALIKE))
         return chosen + added.astype(jnp.int32), added
 
     def walk(adding: Any, thresholds: Array) -> Array:

@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """BirdNET-Analyzer's CSV and Raven tables. A recording is a scene, and a window a frame."""
 
 import re

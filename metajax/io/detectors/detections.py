@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """From detectors' files to their boxes, and the number of frames in which each saw each scene."""
 
 from collections.abc import Mapping

@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """`--scenes`: groups frames into scenes, by a pattern on their names or by a fixed window."""
 
 import re

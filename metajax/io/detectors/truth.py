@@ -1,4 +1,3 @@
-# mypy: disable-error-code=import-untyped
 """What some scenes are known to hold."""
 
 from collections.abc import Mapping

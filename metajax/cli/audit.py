@@ -1,0 +1,89 @@
+"""`metajax metagen fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from metajax.cli import options, shell, terminal
+
+_MOST_ROWS = 20
+
+
+def fit(
+    detections: Annotated[
+        list[Path],
+        Argument(help="Tables, COCO results, MegaDetector, Ultralytics or BirdNET output."),
+    ],
+    out: options.Out,
+    frames: Annotated[
+        Path | None, Option(metavar="FILE", help="Every frame seen, those without detections too.")
+    ] = None,
+    frames_per_scene: Annotated[int | None, Option(help="In place of --frames.")] = None,
+    scenes: Annotated[
+        str | None,
+        Option(metavar="N|PATTERN", help="Group frames by a window, or by a pattern on the name."),
+    ] = None,
+    classes: Annotated[Path | None, Option(metavar="FILE", help="Names for class ids.")] = None,
+    one_per_scene: Annotated[
+        bool, Option("--one-per-scene", help="Scenes hold one class; learn a confusion matrix.")
+    ] = False,
+    known: Annotated[
+        Path | None, Option(metavar="FILE", help="What some scenes hold. The fit uses it.")
+    ] = None,
+    truth: Annotated[
+        Path | None, Option(metavar="FILE", help="What all scenes hold, only to score the fit.")
+    ] = None,
+    learned: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier learned.json, to go on from.")
+    ] = None,
+    update: Annotated[bool, Option(help="Whether --learned also learns from these scenes.")] = True,
+    model: Annotated[str, Option(metavar="real|paper")] = "real",
+    method: Annotated[
+        str | None, Option(metavar="gibbs|smc", help="With --model paper: smc, paper or em.")
+    ] = None,
+    min_score: Annotated[float | None, Option(help="A cut-off for --model paper.")] = None,
+    sweeps: Annotated[int | None, Option(help="Overrides the sampler's number of passes.")] = None,
+    interval: options.Interval = 0.9,
+    columns: options.Columns = None,
+    where: options.Where = None,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Learn detectors' error rates, and what each scene held, from their own output."""
+    arguments, figures = options.arguments(locals()), ["rates", "calibration", "confusion"]
+    audit = shell.run("metagen fit", arguments, out, overwrite, figures=figures)
+
+    summary = audit.summary
+    print(
+        "{scenes:,} scenes, {frames:,} frames: kept {kept:,} of {detections:,} detections, "
+        "and inferred {inferred:,} objects that were never detected".format(**summary["counts"])
+    )
+    _print_rates(audit.rates)
+    for status, found in summary["statuses"].items():
+        print(f"{status.capitalize()} ({found['meaning']}): {_some(found['categories'])}")
+    if not summary["identified"]:
+        print("No rate can be learned, so the detections are passed on as they are.")
+    if audit.accuracy is not None:
+        terminal.print_frame(audit.accuracy, ".3f")
+    for warning in summary["warnings"]:
+        print(f"Note: {warning}")
+    terminal.say_where(out)
+
+
+def _print_rates(rates: Any) -> None:
+    shown = rates.head(_MOST_ROWS)
+    names = [name for name in ("detector", "category") if name in rates]
+    cells = [shown[name].astype(str) for name in names]
+    for name in ("false_alarm", "miss", "prevalence"):
+        bounds = zip(*(shown[name + end] for end in ("", "_low", "_high")), strict=True)
+        cells.append(["{:.3f} ({:.3f}-{:.3f})".format(*x) if x[0] == x[0] else "" for x in bounds])
+    header = [*names, "false alarms", "misses", "prevalence"]
+    terminal.print_table(header, list(zip(*cells, strict=True)))
+    if len(rates) > len(shown):
+        print(f"rates.csv has {len(rates) - len(shown):,} more rows")
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + more

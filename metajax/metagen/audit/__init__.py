@@ -1,0 +1,1 @@
+"""`metagen.fit`: from a detector's own output to tables of its rates and of what scenes held."""

@@ -1,0 +1,76 @@
+"""A fit beside the truth, and beside the votes that it replaces."""
+
+import numpy as np
+import pandas as pd
+
+from metajax.io.detectors import Detections
+from metajax.metagen.audit.evidence import HALF, NOTHING, Evidence, names_in
+from metajax.metagen.audit.scene_tables import Judged
+
+_VOTES = {
+    "majority vote": 0,
+    "majority vote, scores from 0.5": HALF,
+}
+_EDGES = np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
+
+
+def score(
+    truth: pd.DataFrame, found: Detections, evidence: Evidence, judged: Judged, one_per_scene: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Accuracy, and the calibration of detected pairs. Scenes that the fit was told are left out.
+
+    A scene that `truth` lacks is empty or, if scenes cannot be, left out too.
+    """
+    scene = names_in(found, "scene").get_indexer(pd.Index(truth["scene"]))
+    names = [x for x in judged.categories if x != NOTHING]
+    real = [judged.categories.index(x) for x in names] if one_per_scene else slice(None)
+    category = pd.Index(judged.categories, dtype=str).get_indexer(pd.Index(truth["category"]))
+    held = (scene >= 0) & (truth["category"] != NOTHING).to_numpy()
+    actual = np.zeros(judged.world.shape, bool)
+    actual[scene[held & (category >= 0)], category[held & (category >= 0)]] = True
+    # What no detector knows of is always missed.
+    unknown = np.bincount(scene[held & (category < 0)], minlength=len(actual))
+    columns = len(names) + truth["category"][held & (category < 0)].nunique()
+
+    counted = np.ones(len(actual), bool) if evidence.known is None else evidence.known[:, 0] == 0
+    if one_per_scene and NOTHING not in judged.categories:
+        counted &= np.isin(np.arange(len(actual)), scene)
+    if not counted.any():
+        raise ValueError("every scene of --truth is also in --known, so none is left to score")
+
+    def measure(world: np.ndarray, probability: np.ndarray) -> dict[str, float]:
+        world, probability, there = (x[:, real][counted] for x in (world, probability, actual))
+        missed, right = unknown[counted], (world & there).sum()
+        return {
+            "accuracy": np.mean((world == there).all(axis=1) & (missed == 0)),
+            "precision": right / world.sum() if world.any() else np.nan,
+            "recall": right / total if (total := there.sum() + missed.sum()) else np.nan,
+            "brier": (((probability - there) ** 2).sum(dtype=float) + missed.sum())
+            / (len(there) * columns),
+            "scenes": len(there),
+        }
+
+    rows = {"MetaGen": measure(judged.world, judged.presence)}
+    pairs, scored = evidence.pairs, found.boxes["score"].notna().any()
+    for name, lowest in list(_VOTES.items())[: 1 + scored]:
+        share: np.ndarray = np.zeros(actual.shape, np.float32)
+        share[pairs.scene, pairs.category] = pairs.hits[lowest] / evidence.frames[pairs.scene]
+        vote = share > 0.5
+        if one_per_scene:
+            vote = (np.arange(share.shape[1]) == share.argmax(axis=1)[:, None]) & (share > 0)
+        rows[name] = measure(vote, share)
+    accuracy = pd.DataFrame([{"method": name, **row} for name, row in rows.items()])
+
+    pair = pairs.scene[counted[pairs.scene]], pairs.category[counted[pairs.scene]]
+    return accuracy, _calibration(judged.presence[pair], actual[pair])
+
+
+def _calibration(probability: np.ndarray, actual: np.ndarray) -> pd.DataFrame:
+    given = ~np.isnan(probability)
+    probability, actual = probability[given], actual[given]
+    place = np.searchsorted(_EDGES[1:-1], probability, "right")
+    pairs, expected, found = (
+        np.bincount(place, x, len(_EDGES) - 1) for x in (None, probability, actual)
+    )
+    table = pd.DataFrame({"from": _EDGES[:-1], "to": _EDGES[1:], "pairs": pairs})
+    return table.assign(probability=expected / table["pairs"], present=found / table["pairs"])

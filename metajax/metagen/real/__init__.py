@@ -1,0 +1,1 @@
+"""World priors and observation models for real detectors. `docs/detector-model.md` states them."""
