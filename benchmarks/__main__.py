@@ -15,6 +15,8 @@ SUITES = (
     "genjax_peer",
     "metagen_scaling",
     "metagen_calibration",
+    "metagen_audit",
+    "metagen_large_files",
     "spe_peers",
     "metad_peers",
     "interfaces",

@@ -44,7 +44,22 @@ def _slider(n):
     return trials.assign(confidence=trials["confidence"] + np.random.default_rng(0).random(400 * n))
 
 
+@functools.lru_cache(1)
+def _detector(n, categories=6):
+    return metagen.simulate_detections(scenes=n, categories=categories, objects=1)
+
+
+def _audit(categories):
+    def job(n):
+        data = _detector(n, categories)
+        return functools.partial(metagen.fit, data.detections, frames=data.frames)
+
+    return job
+
+
 TABLES = {
+    "detections": lambda n: _detector(n).detections,
+    "frames": lambda n: _detector(n).frames,
     "spe": lambda n: spe.simulate(n_subjects=n).trials,
     "ragged_spe": _ragged_spe,
     "metad": lambda n: metad.simulate(n_subjects=n).trials,
@@ -56,6 +71,7 @@ TABLES = {
 COMMANDS = [
     Command("spe fit {spe}", 28, similar=41, large=500),
     Command("metad fit {metad}", 46, similar=71, large=1000),
+    Command("metagen fit {detections} --frames {frames}", 90, similar=120, large=5000),
     Command("metagen study --systems {n}", 2000),
     Command("metagen sweep --method em --frames 2:6 --frames 5:15 --systems {n}", 2000),
     Command("spe simulate --n-subjects {n}", 28),
@@ -79,6 +95,12 @@ def _sized(call, size, **options):
 
 
 TABLE_CALLS = {
+    "metagen.fit": Call(_audit(6), 5000, grows=True),
+    "metagen.fit, 1 category": Call(_audit(1), 5),
+    "metagen.fit, 200 categories": Call(_audit(200), 5000),
+    "metagen.simulate_detections": Call(
+        _sized(metagen.simulate_detections, "scenes"), 5000, grows=True
+    ),
     "metagen.study": Call(_sized(metagen.study, "systems"), 2000, grows=True),
     "metagen.sweep": Call(_sized(metagen.sweep, "systems", method="em"), 2000, grows=True),
     "spe.simulate": Call(_sized(spe.simulate, "n_subjects"), 200, grows=True),

@@ -1,3 +1,3 @@
 """Infer how far a perceiver, human or machine, can trust itself."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -19,10 +19,12 @@ def float64():
         yield
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def compile_cache(tmp_path_factory):
-    """For commands under test, which would otherwise fill the user's own."""
-    return tmp_path_factory.mktemp("compile_cache")
+    """Shared with the commands under test, which would otherwise fill the user's own."""
+    folder = tmp_path_factory.mktemp("compile_cache")
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    return folder
 
 
 @pytest.fixture(scope="session")

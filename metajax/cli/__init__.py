@@ -35,6 +35,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="metajax")
+    except SystemExit as stop:
+        if stop.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+            print("metajax: stopped. No file was left half-written.", file=sys.stderr)
+        raise
     except ValueError as error:
         sys.exit(f"metajax: {error}")
     except OSError as error:

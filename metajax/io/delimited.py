@@ -31,8 +31,8 @@ class _Header(NamedTuple):
 
 def open_sheet(path: Path, lacking: Lacking) -> Sheet:
     """The separator is the one that makes a header of some row."""
-    content = None  # a large file is parsed from the disk, as UTF-8
-    if text.size_of(path) <= text.MOST_BYTES_IN_ANY_ENCODING:
+    content = None  # a large file in UTF-8 is parsed from the disk
+    if text.size_of(path) <= text.MOST_BYTES_DECODED_AT_ONCE or not text.is_utf8(path):
         content = pa.py_buffer((text.read_text(path).rstrip("\x1a") + "\n").encode())
     with _stream(path, content) as stream:
         head = stream.read(_HEAD_BYTES).decode("utf-8-sig", "replace")

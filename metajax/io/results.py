@@ -22,12 +22,8 @@ def check_destination(
     *,
     overwrite: bool,
     inputs: Collection[Path] = (),
-    complete: bool = True,
 ) -> None:
-    """Refuse a folder that cannot be written, or whose files would be lost.
-
-    Before any work, defaults are not yet filled in, so `settings` are not `complete`.
-    """
+    """Refuse a folder that cannot be written, or whose files would be lost."""
     nearest = _nearest_existing(out)
     if not nearest.is_dir():
         raise ValueError(f"cannot write to {out}: {nearest} is not a folder")
@@ -46,8 +42,7 @@ def check_destination(
     earlier = _read_summary(out)
     unknown = [name for name in present if name not in (SUMMARY, *earlier.get("files", ()))]
     theirs = earlier.get("settings", {})
-    compared = {**settings, **theirs} if complete else settings
-    differing = [name for name in compared if theirs.get(name) != settings.get(name)]
+    differing = [name for name in {**settings, **theirs} if theirs.get(name) != settings.get(name)]
     if earlier.get("command") != command or unknown:
         cause = f"already holds {(unknown or present)[0]}, which `metajax {command}` did not write"
     elif differing:

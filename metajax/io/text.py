@@ -5,7 +5,7 @@ from pathlib import Path
 import charset_normalizer
 
 MOST_BYTES = 2**31
-MOST_BYTES_IN_ANY_ENCODING = 2**26
+MOST_BYTES_DECODED_AT_ONCE = 2**26
 
 
 def size_of(path: Path, most: int = MOST_BYTES) -> int:
@@ -24,6 +24,17 @@ def read_text(path: Path) -> str:
     if decoded is None or "\0" in str(decoded):
         raise not_text(path)
     return str(decoded).removeprefix("\ufeff")
+
+
+def is_utf8(path: Path) -> bool:
+    """In constant memory."""
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            while file.read(2**20):
+                pass
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def not_text(path: Path) -> ValueError:

@@ -125,13 +125,13 @@ class Model:
 
     def weigh(self, parameters: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
         """Each world's joint log probability with the observation: weights plus an offset."""
-        evidence = self.observation.log_likelihood(parameters.observation, observation)
-        return join(self.world.weights(parameters.world, len(evidence[0])), *evidence)
+        absent, present = self.observation.log_likelihood(parameters.observation, observation)
+        return join(self.world.weights(parameters.world, len(absent)), absent, present)
 
     def weigh_under_belief(self, belief: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
         """The same, with the parameters integrated out."""
-        evidence = self.observation.log_predictive(belief.observation, observation)
-        return join(self.world.weights(mean(belief.world), len(evidence[0])), *evidence)
+        absent, present = self.observation.log_predictive(belief.observation, observation)
+        return join(self.world.weights(mean(belief.world), len(absent)), absent, present)
 
 
 def join(prior: worlds.Weights, absent: Array, present: Array) -> tuple[worlds.Weights, Array]:

@@ -108,15 +108,15 @@ def test_text_survives_our_own_files_and_is_never_a_formula(label):
 
 
 def test_a_large_file_is_read_in_blocks_with_its_row_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "MOST_BYTES_IN_ANY_ENCODING", 0)
+    monkeypatch.setattr(text, "MOST_BYTES_DECODED_AT_ONCE", 0)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
     rows = ["a,0.5,1", '"b\nc",2,0,', "", "d,3,1"] * 20
     content = "\ufeffTitle\nsubject,dot_difference,feedback\n" + "\n".join(rows)
     assert read(saved(tmp_path, content))[0] == ["a", "b\nc", "d"] * 20
     with pytest.raises(ValueError, match=r"row 83, column 'dot_difference': .* 'x'"):
         read(saved(tmp_path, content + "\ne,x,1"))
-    with pytest.raises(ValueError, match="UTF-8"):
-        read(saved(tmp_path, CLEAN.encode("cp1252")))
+    expected = read(saved(tmp_path, CLEAN))[0]
+    assert read(saved(tmp_path, CLEAN.encode("cp1252")))[0] == expected
 
 
 @given(

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from metajax.metagen import worlds
 from tests.reference.brute_force import all_worlds
-from tests.support import SMALLEST_P
+from tests.support import SIGMAS, SMALLEST_P
 
 
 @jax.jit
@@ -64,3 +64,27 @@ def test_eighty_independent_categories_have_their_closed_form():
     np.testing.assert_allclose(log_total, np.logaddexp(0, log_ratio - 2).sum(), rtol=1e-5)
     np.testing.assert_allclose(presence, special.expit(log_ratio - 2), atol=1e-5)
     np.testing.assert_array_equal(best, log_ratio > 2)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 10, 60]))
+def test_larger_worlds_can_share_the_last_factor(seed, spread):
+    rng = np.random.default_rng(seed)
+    log_ratio, factor = np.float32(spread * rng.normal(size=9)), np.float32(rng.uniform(-6, 6, 4))
+    every, exact = enumerate_weights(log_ratio, factor[np.minimum(range(10), 3)])
+    chances = special.softmax(exact)
+
+    presence, sizes, best, drawn = solve_open_ended(log_ratio, np.append(factor, factor[-1]))
+    np.testing.assert_allclose(presence[:, 0], chances @ every, atol=1e-4)
+    np.testing.assert_allclose(
+        sizes[:, 0], np.bincount(np.minimum(every.sum(1), 3), chances), atol=1e-4
+    )
+    assert exact[(every == np.asarray(best[:, 0])).all(axis=1)][0] > exact.max() - 1e-3
+    np.testing.assert_allclose(drawn.mean(axis=1), chances @ every, atol=SIGMAS * 0.5 / 100)
+
+
+@jax.jit
+def solve_open_ended(log_ratio, size):
+    weights = worlds.Weights(log_ratio[:, None, None], size[:, None, None], worlds.Larger.ALIKE)
+    chain = worlds.posterior(weights)
+    drawn = worlds.draw(chain, jax.random.uniform(jax.random.key(0), (9, 10_000, 1)))
+    return [x[..., 0] for x in (*worlds.marginals(chain), worlds.most_probable(weights), drawn)]

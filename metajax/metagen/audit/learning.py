@@ -42,7 +42,7 @@ def learn(
 ) -> Outcome:
     shape = padded(before.shape())
     layout = packing.lay_out(evidence, shape)
-    chains, schedule = _plan(layout, shape, sweeps, update)
+    chains, schedule = plan(layout, shape, sweeps, update)
     stored = 10 * chains * cells(shape) + 4 * layout.blocks * layout.lanes * shape.categories
     check_memory(0, "fit fewer scenes, categories or sources at a time", host=4 * stored)
     blocks: Any = jax.device_put(packing.pack(evidence, shape, layout))
@@ -76,7 +76,7 @@ def learn(
 
     if (trust := shared_errors.trust(evidence, learned.arrays["shared_error"])) is not None:
         blocks = blocks._replace(trust=layout.by_block(trust[:, None].astype(np.float32), 1)[:, 0])
-        again = _plan(layout, shape, sweeps, update=False)[1]
+        again = plan(layout, shape, sweeps, update=False)[1]
         found = kernels.sample(key, model_of(learned, evidence), blocks, again, chains)
         outcome = unpadded(found, layout, evidence, learned)
     presence = _hedged(outcome.presence, evidence, shape.one_per_scene)
@@ -151,7 +151,7 @@ def with_counts(learned: Learned, evidence: Evidence) -> Learned:
     )
 
 
-def _plan(layout: Layout, shape: Shape, sweeps: int | None, update: bool) -> tuple[int, Schedule]:
+def plan(layout: Layout, shape: Shape, sweeps: int | None, update: bool) -> tuple[int, Schedule]:
     """Small files get many draws. Large ones need few, once a growing sample has found the way."""
     budget, fixed = _WORK[shape.one_per_scene], cells(shape)
 

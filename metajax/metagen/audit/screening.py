@@ -15,7 +15,7 @@ Repeats = Float[np.ndarray, "threshold sum category"]
 """Sums over scenes of n frames and k detections: n, n(n - 1), k, k(k - 1) and k(n - 1)."""
 
 _LOWEST_BINS = (EVIDENT, LOW, HIGH)
-_SURE = 2.8
+_SURE, _SURE_OF_SLIGHT, _SLIGHT = 2.8, 4.5, 0.5
 _AN_OBJECT_REPEATS = 0.25
 
 
@@ -24,10 +24,11 @@ def count_repeats(evidence: Evidence, categories: int) -> Repeats:
     repeats = np.zeros((len(_LOWEST_BINS), 5, categories))
     repeats[:, 0], repeats[:, 1] = frames.sum(), frames @ (frames - 1)
     others = frames[pairs.scene] - 1
+    category = pairs.category.astype(np.intp)
     for sums, lowest in zip(repeats, _LOWEST_BINS, strict=True):
         hits = pairs.hits[lowest].astype(float)
         for row, values in enumerate((hits, hits * (hits - 1), hits * others), start=2):
-            sums[row] = np.bincount(pairs.category, values, categories)
+            sums[row] = np.bincount(category, values, categories)
     return repeats
 
 
@@ -52,9 +53,10 @@ def at_random(repeats: Repeats) -> Bool[np.ndarray, " category"]:
     expected = frame_pairs * rate**2 / scale + 1e-12
     excess = (hit_pairs - 2 * rate * chances + rate**2 * frame_pairs) / scale
     found = np.maximum(expected + excess, 0)
-    needed = _SURE * np.minimum((0.35 - rate[0]) / 0.2, 1)
+    sure = np.where(excess < _SLIGHT * expected, _SURE_OF_SLIGHT, _SURE)
+    needed = sure * np.minimum((0.35 - rate[0]) / 0.2, 1)
     of_an_object = expected[0] + _AN_OBJECT_REPEATS * chances[0] / 2
-    return (_sds_above(found, expected).max(axis=0) < needed) & (
+    return (_sds_above(found, expected) < needed).all(axis=0) & (
         _sds_above(found[0], of_an_object) < -2
     )
 

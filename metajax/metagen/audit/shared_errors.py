@@ -11,7 +11,7 @@ from scipy import special
 
 from metajax.metagen.audit.evidence import Evidence
 
-_MOST_CELLS = 200_000
+_MOST_CELLS = 100_000
 _NEGLIGIBLE = 1.05
 
 

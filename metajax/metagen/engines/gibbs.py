@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int
 from metajax.metagen import parts, worlds
 from metajax.metagen.parts import Parts
 from metajax.numerics import random
+from metajax.numerics.layout import add_up
 
 
 class Schedule(NamedTuple):
@@ -82,7 +83,7 @@ def sample(
             statistics = add_scenes(statistics, model.statistics(block, world))
             found = lax.cond(
                 keep,
-                lambda: tuple(x.mean(axis=-1) for x in worlds.marginals(chain)),
+                lambda: tuple(add_up(x, axis=-1) / chains for x in worlds.marginals(chain)),
                 lambda: tuple(jnp.zeros_like(x[0]) for x in judged),
             )
             return seed, statistics, jax.tree.map(lambda x, y: x.at[index].add(y), judged, found)

@@ -25,7 +25,7 @@ from metajax.metagen.real.sightings import (
 )
 from metajax.numerics import random
 from metajax.numerics.beta import Beta
-from metajax.numerics.layout import stage
+from metajax.numerics.layout import fold, stage
 
 _USUAL_ACCURACY, _POOLING = 0.7, 2.0
 _USUAL_CORRELATION, _CORRELATION_STRENGTH = 0.2, 20.0
@@ -140,7 +140,7 @@ class Confusion(SeesSightings):
         present = add_rows(each, seen.scene, len(seen.trust)) * column(seen.trust, 3)
         present = sightings.by_category(present)
         # What all classes share goes to `absent`, so that the ratios stay in range.
-        best = present.max(axis=0, keepdims=True)
+        best = fold(jnp.maximum, present)[None]
         absent = jnp.broadcast_to(best / classes, present.shape)
         known = seen.known[..., None]
         present = jnp.where(known == 0, present, best + 100 * (known - 1).astype(float))
