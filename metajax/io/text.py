@@ -17,10 +17,10 @@ def size_of(path: Path, most: int = MOST_BYTES) -> int:
 
 def read_text(path: Path) -> str:
     size_of(path)
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=encodings, threshold=9
-    ).best()
+    content = path.read_bytes()
+    # Left to choose, the library takes some valid UTF-8 for another encoding.
+    encodings = ["utf_8"] if b"\0" not in content and is_utf8(path) else ["utf_16", "cp1252"]
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=9).best()
     if decoded is None or "\0" in str(decoded):
         raise not_text(path)
     return str(decoded).removeprefix("\ufeff")

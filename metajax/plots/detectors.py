@@ -60,7 +60,7 @@ def rates(audit: Any) -> Figure:
             fontsize=7,
         )
     if len(common) > len(names):
-        figure.text(0.01, 0.05 / height, f"The {len(names)} commonest of {len(common):,}", size=7)
+        figure.text(0.01, 0.05 / height, f"{len(names)} of {len(common):,} categories", size=7)
     return figure
 
 

@@ -152,3 +152,9 @@ def test_natural_order_compares_runs_of_digits_as_numbers(labels):
         return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", label))], label
 
     assert cells.natural_order(labels) == sorted(labels, key=key)
+
+
+@pytest.mark.parametrize("name", ["猫", "野猪", "łoś"])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
+    rows = "".join(f"{subject},0.5,1\n" for subject in [name, "=SUM(A1)", "$x_1$", "007"] * 30)
+    assert read(saved(tmp_path, "subject,dot_difference,feedback\n" + rows))[0][0] == name

@@ -21,7 +21,12 @@ def read_truth(
     those that `columns` gave the detections'.
     """
     layouts = [(x, y) for x in ("scene", "image") for y in ("category", "class_id")]
-    table = roles.read(source, layouts, (), columns, {}, shared=True)
+    table = roles.read(source, layouts, ("present", "expected_errors"), columns, {}, shared=True)
+    if "expected_errors" in table:
+        raise ValueError(
+            f"{table.name} is a review table, which names one category of each scene: "
+            "list all that these scenes hold, as `scene, category`"
+        )
     if not len(table):
         raise ValueError(f"{table.name} has no rows below its header")
     scene = table.texts("scene" if "scene" in table else "image").used()
@@ -49,4 +54,6 @@ def read_truth(
         "scene": np.where(places < 0, theirs[scene.codes], ours[places]),
         "category": np.array(names, object)[category.codes],
     }
+    if "present" in table:  # as in a corrected scenes.csv
+        truth["category"][table.one_of("present", (0, 1), required=True) == 0] = ""
     return pd.DataFrame(truth, dtype=str).drop_duplicates(ignore_index=True)

@@ -49,12 +49,14 @@ def make_room(
     unscored = np.bincount(source[boxes["score"].isna()], minlength=len(detectors)) > 0
     silent = np.bincount(source, minlength=len(detectors)) == 0
     earlier = dict(zip(before.detectors, before.scored, strict=True))
+    scored = {}
     for name, without, nothing in zip(detectors, unscored, silent, strict=True):
         if name not in earlier and not update:
             raise ValueError(
                 f"--learned knows no detector {name!r}, only such as {before.detectors[0]!r}"
             )
-        if not nothing and earlier.get(name) == without:
+        scored[name] = earlier.get(name) if nothing else not without
+        if earlier.get(name) not in (None, scored[name]):
             now, then = ("no scores", "them") if without else ("scores", "none")
             raise ValueError(
                 f"the detector {name!r} gives {now} here, and gave {then} in --learned"
@@ -66,7 +68,7 @@ def make_room(
         categories += [x for x in held.unique() if x != NOTHING or before.one_per_scene]
     if before.one_per_scene and has_empty_frames(found):
         categories.append(NOTHING)
-    before = before.widened(categories, dict(zip(detectors, (~unscored).tolist(), strict=True)))
+    before = before.widened(categories, scored)
     _check_size(found, before)
     return found, before
 

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 import pandas as pd
 
 from metajax.checks import check_choice, check_count, check_level, check_number, check_seed
+from metajax.io.cells import simplify
 from metajax.io.detectors import Detections, read_detections, read_truth
-from metajax.io.reader import Source
+from metajax.io.reader import Source, name_of
 from metajax.metagen import validation
 from metajax.metagen.audit import (
     continuing,
+    hedging,
     learning,
     paper,
     rate_tables,
@@ -21,7 +22,7 @@ from metajax.metagen.audit import (
     scoring,
     shared_errors,
 )
-from metajax.metagen.audit.evidence import gather
+from metajax.metagen.audit.evidence import NOTHING, gather, names_in
 from metajax.metagen.audit.learned import Learned
 from metajax.metagen.model import paper_model
 from metajax.metagen.parts import Model
@@ -106,9 +107,7 @@ def fit(
     )
     if min_score is not None:
         found = found._replace(boxes=found.boxes[~(found.boxes["score"] < min_score)])
-    told, actual = (
-        None if x is None else read_truth(x, found, columns=columns) for x in (known, truth)
-    )
+    told, actual = (None if x is None else _read_truth(x, found, settings) for x in (known, truth))
     found, before = continuing.make_room(found, before, told, update)
     evidence = gather(found, before.categories, before.detectors, told, one_per_scene=one_per_scene)
 
@@ -118,9 +117,9 @@ def fit(
         outcome, paper_fit = paper.learn(key, of_paper, evidence, before, method, level)
     judged = scene_tables.Judged(outcome.presence, outcome.world, before.categories)
     if unidentified := rate_tables.nothing_identified(outcome.learned):
-        as_detected = np.zeros(judged.world.shape, bool)
-        as_detected[evidence.pairs.scene, evidence.pairs.category] = True
-        judged = judged._replace(presence=np.full_like(judged.presence, np.nan), world=as_detected)
+        judged = hedging.as_detected(judged, evidence)
+    elif of_paper is None:
+        judged = hedging.hedged(judged, found, evidence, outcome.learned)
 
     reports, now = outcome.reports, outcome.learned
     rates, by_score = rate_tables.rate_tables(reports, now, level)
@@ -143,6 +142,20 @@ def fit(
     )
     audit.summary.update(_summarise(audit, found, outcome), identified=not unidentified)
     return audit if found.named_detectors else _without_detector(audit)
+
+
+def _read_truth(source: Source, found: Detections, options: Mapping[str, Any]) -> pd.DataFrame:
+    table = read_truth(source, found, columns=options["columns"])
+    strange = (table["category"] != NOTHING) & ~table["category"].isin(names_in(found, "category"))
+    if "category" in map(simplify, options["where"] or {}):
+        return table.assign(category=table["category"].mask(strange, NOTHING))
+    if strange.any():
+        names = ", ".join(map(repr, table["category"][strange].unique()[:5]))
+        found.notes["warnings"].append(
+            f"{name_of(source)} has categories that no detection has, so they count as always "
+            f"missed. Check the spelling of {names}"
+        )
+    return table
 
 
 def _summarise(audit: Audit, found: Detections, outcome: learning.Outcome) -> dict[str, Any]:

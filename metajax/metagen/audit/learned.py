@@ -18,13 +18,14 @@ from metajax.metagen.real.prevalence import SIZES
 FORMAT = 1
 _KIND = "metajax metagen learned"
 _MOST_BYTES = 2**31
+_MOST_COUNT = 1e30
 
 # The axes of each array. Names and shapes are the file's format.
 _SHARED = {
     "present": ("category",),
     "detected": ("category",),
     "seen_in_known": ("category",),
-    "repeats": (3, 5, "category"),
+    "repeat_chances": ("category",),
     "shared_error": (2,),
     "prevalence_variance": ("category",),
     "detection_variance": (2, "source", "category", "bin"),
@@ -32,6 +33,9 @@ _SHARED = {
 _OF_SETS = {
     "absent": ("category",),
     "sizes": (SIZES,),
+    "source_hits": (3, "source", "category"),
+    "source_frames": ("source",),
+    "repeats": (2, 3, "category"),
     **dict.fromkeys(("frames", "frame_pairs"), (2, "source", "category")),
     **dict.fromkeys(
         ("hits", "hit_pairs", "chances", "scores", "lone_scores"), (2, "source", "category", "bin")
@@ -52,8 +56,8 @@ class Learned:
     one_per_scene: bool
     categories: list[str]
     detectors: list[str]
-    scored: list[bool]
-    """Whether each detector gives scores."""
+    scored: list[bool | None]
+    """Whether each detector gives scores; None until it has detected something."""
     scenes: int
     known_scenes: int
     arrays: Mapping[str, np.ndarray]
@@ -83,16 +87,15 @@ class Learned:
             if (version := stored.pop("format")) == FORMAT:
                 arrays = {name: np.array(x, float) for name, x in stored.pop("arrays").items()}
                 return cls(**stored, arrays=arrays)._checked()
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             raise ValueError(
                 f"{path} is not a whole learned.json, as `metajax metagen fit` writes it"
             ) from None
         raise ValueError(f"{path} has format {version!r}, not {FORMAT}: upgrade metajax")
 
-    def widened(self, categories: Sequence[str], scored: Mapping[str, bool]) -> "Learned":
+    def widened(self, categories: Sequence[str], scored: Mapping[str, bool | None]) -> "Learned":
         """With room for these categories and detectors, after those that it has."""
-        earlier = dict(zip(self.detectors, self.scored, strict=True))
-        scored = earlier | {name: x for name, x in scored.items() if name not in earlier}
+        scored = dict(zip(self.detectors, self.scored, strict=True)) | dict(scored)
         wider = dataclasses.replace(
             self,
             categories=list(dict.fromkeys([*self.categories, *categories])),
@@ -123,10 +126,13 @@ class Learned:
     def _checked(self) -> "Learned":
         texts = all(isinstance(x, str) for x in self.categories + self.detectors)
         distinct = all(len(set(x)) == len(x) for x in (self.categories, self.detectors))
-        flags = all(isinstance(x, bool) for x in [self.one_per_scene, *self.scored])
-        counts = all(isinstance(x, int) and x >= 0 for x in (self.scenes, self.known_scenes))
+        flags = isinstance(self.one_per_scene, bool) and set(self.scored) <= {True, False, None}
+        counts = 0 <= self.known_scenes <= self.scenes and 0 < self.scenes < _MOST_COUNT
         shapes = {name: x.shape for name, x in self.arrays.items()} == array_shapes(self.shape())
-        finite = all(np.isfinite(x).all() and (x >= 0).all() for x in self.arrays.values())
+        finite = all(
+            (np.abs(x) < _MOST_COUNT).all() and (name == "repeats" or (x >= 0).all())
+            for name, x in self.arrays.items()
+        )
         each = len(self.scored) == len(self.detectors)
         if not (texts and distinct and flags and counts and shapes and finite and each):
             raise ValueError

@@ -26,7 +26,6 @@ _CHAINS = 8
 _SWEEPS, _FEWEST_SWEEPS = 160, 12
 # Values computed, over all chains and sweeps. One class a scene has no slow directions.
 _WORK = {False: 8e7, True: 1e7}
-_FOOLED = 0.03
 
 
 class Outcome(NamedTuple):
@@ -45,11 +44,16 @@ def learn(
     chains, schedule = plan(layout, shape, sweeps, update)
     stored = 10 * chains * cells(shape) + 4 * layout.blocks * layout.lanes * shape.categories
     check_memory(0, "fit fewer scenes, categories or sources at a time", host=4 * stored)
-    blocks: Any = jax.device_put(packing.pack(evidence, shape, layout))
     learned = with_counts(before, evidence) if update else before
-
     model = model_of(learned, evidence)
+    blocks: Any = jax.device_put(packing.pack(evidence, shape, layout))
     found = kernels.sample(key, model, blocks, schedule, chains)
+    false_alarms = np.asarray(found.reports["detection"].mean)[0, ..., min(1, shape.bins - 1)]
+    if (fixtures := screening.fixtures(learned, false_alarms)).any():
+        known = np.array(blocks.known)
+        known[:, np.flatnonzero(fixtures)] += known[:, np.flatnonzero(fixtures)] == 0
+        blocks = blocks._replace(known=known)
+        found = kernels.sample(key, model, blocks, schedule, chains)
     if method == "smc":
         scenes = packing.pack(evidence, shape, Layout(len(evidence.frames), 1, layout.work))
         filtered = kernels.run_filter(key, model, scenes, blocks)
@@ -79,8 +83,7 @@ def learn(
         again = plan(layout, shape, sweeps, update=False)[1]
         found = kernels.sample(key, model_of(learned, evidence), blocks, again, chains)
         outcome = unpadded(found, layout, evidence, learned)
-    presence = _hedged(outcome.presence, evidence, shape.one_per_scene)
-    return Outcome(presence, outcome.world, reports, learned, chains * int(schedule.kept))
+    return Outcome(outcome.presence, outcome.world, reports, learned, chains * int(schedule.kept))
 
 
 def padded(shape: Shape) -> Shape:
@@ -98,10 +101,13 @@ def model_of(learned: Learned, evidence: Evidence) -> Model:
         return kind(*(arrays[name] for name in kind._fields))
 
     if learned.one_per_scene:
-        labels = np.outer(scored, [name != NOTHING for name in learned.categories]).astype(float)
+        arrays["nothing"] = np.array([name == NOTHING for name in learned.categories], float)
+        labels = np.outer(scored, 1 - arrays["nothing"])
         return Model(OneClass(belief(Shares)), Confusion(belief(Answers), labels))
-    repeats = arrays["repeats"]
-    possible = (screening.evident_hits(repeats) > 0) & ~screening.at_random(repeats)
+    possible = np.zeros(shape.categories, bool)
+    detected = screening.evident_hits(learned.arrays) > 0
+    detected[evidence.pairs.category[evidence.pairs.hits[EVIDENT] > 0]] = True
+    possible[: len(detected)] = detected & ~screening.screen(learned).never_there
     possible |= arrays["seen_in_known"] > 0
     if evidence.known is not None:
         possible[: evidence.known.shape[1]] |= (evidence.known > 0).any(axis=0)
@@ -139,7 +145,7 @@ def with_counts(learned: Learned, evidence: Evidence) -> Learned:
     """Add what needs no inference."""
     categories, known = len(learned.categories), evidence.known
     counts = {
-        "repeats": screening.count_repeats(evidence, categories),
+        **screening.count_repeats(evidence, learned),
         "detected": np.bincount(evidence.pairs.category, minlength=categories),
         "seen_in_known": 0 if known is None else (known > 0).sum(axis=0),
     }
@@ -170,22 +176,3 @@ def plan(layout: Layout, shape: Shape, sweeps: int | None, update: bool) -> tupl
     blocks[: len(start)] = start
     counts = np.int32(len(start) + warm_up), np.int32(kept), np.float32(update)
     return chains, Schedule(blocks, *counts)  # type: ignore[arg-type]
-
-
-def _hedged(presence: np.ndarray, evidence: Evidence, one_per_scene: bool) -> np.ndarray:
-    """Allow that a detector took one thing for another, with a high score.
-
-    Nothing in unlabelled data shows that, and a model that has never seen it is sure of single
-    frames. Each further frame makes it less likely.
-    """
-    chance = (_FOOLED / evidence.frames).astype(np.float32)
-    if evidence.known is not None:
-        chance = chance * (evidence.known[:, 0] == 0)
-        presence = np.where(evidence.known == 0, presence, np.float32(evidence.known > 0))
-    if one_per_scene:
-        return presence + chance[:, None] * (1 / presence.shape[1] - presence)
-    evident = evidence.pairs.hits[EVIDENT] > 0
-    scene, category = evidence.pairs.scene[evident], evidence.pairs.category[evident]
-    presence = np.require(presence, requirements="W")
-    presence[scene, category] += chance[scene] * (0.5 - presence[scene, category])
-    return presence

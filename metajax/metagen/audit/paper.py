@@ -45,5 +45,9 @@ def with_its_rates(rates: pd.DataFrame, fit: Any) -> pd.DataFrame:
     """The paper's posterior in place of the counts, wherever the data say something."""
     for name in ("false_alarm", "miss"):
         values = np.vstack([getattr(fit, name), getattr(fit, f"{name}_interval").T]).astype(float)
+        values[1:] = (
+            np.minimum(*values[:2]),
+            np.maximum(*values[::2]),
+        )  # chains and filter may differ
         rates = rates.assign(**interval_columns(name, np.where(rates[name].isna(), np.nan, values)))
     return rates

@@ -15,13 +15,16 @@ from metajax.metagen.real.sightings import THRESHOLDS
 OK, UNCERTAIN, UNSEEN = "ok", "uncertain", "not learned"
 NEVER_DETECTED, FAINT = "never detected", "only faint scores"
 AT_RANDOM, NEVER_PRESENT, ALWAYS_PRESENT = "detected at random", "never present", "always present"
-SCORES_ALONE, UNIDENTIFIED = "from scores alone", "not identified"
+SCORES_ALONE, UNIDENTIFIED, UNREPEATED = "from scores alone", "not identified", "few repeats"
+FEW_SCENES = "too few scenes"
 MEANINGS = {
+    FEW_SCENES: "with under ten scenes no rate is learned, and high scores are believed",
     UNCERTAIN: "the interval of its miss rate is wider than 0.3",
     UNSEEN: "the saved model never met it",
     NEVER_DETECTED: "nothing tells whether it was never there or always missed",
     FAINT: "all its scores are under 0.05, so it is taken to be never there",
-    AT_RANDOM: "its detections repeat within scenes no more than by chance: taken for false alarms",
+    AT_RANDOM: "it repeats no more than by chance: taken for noise, but may be in every scene",
+    UNREPEATED: "detected often but as if by chance, so its scenes and rates may be far off",
     NEVER_PRESENT: "no scene is judged to hold it, so it has no miss rate",
     ALWAYS_PRESENT: "every scene is judged to hold it, so it has no false-alarm rate",
     SCORES_ALONE: "too few of its scenes have a second frame to learn a miss rate",
@@ -29,34 +32,36 @@ MEANINGS = {
 }
 _FEWEST_CHANCES = _FEWEST_KNOWN = 10
 _WIDEST = 0.3
-_NO_MISS = (UNSEEN, NEVER_DETECTED, FAINT, AT_RANDOM, NEVER_PRESENT, SCORES_ALONE, UNIDENTIFIED)
-_NO_FALSE_ALARM = (UNSEEN, ALWAYS_PRESENT, UNIDENTIFIED)
-_NO_PREVALENCE = (UNSEEN, NEVER_DETECTED, SCORES_ALONE, UNIDENTIFIED)
+_NO_FALSE_ALARM = (UNSEEN, FEW_SCENES, UNIDENTIFIED, ALWAYS_PRESENT)
+_NO_PREVALENCE = (UNSEEN, FEW_SCENES, UNIDENTIFIED, NEVER_DETECTED, SCORES_ALONE)
+_NO_MISS = (*_NO_PREVALENCE, FAINT, AT_RANDOM, NEVER_PRESENT)
 
 
 def nothing_identified(learned: Learned) -> bool:
     """Single frames without scores: any detection may as well be true as false."""
-    repeats = learned.arrays["repeats"]
-    return not (repeats[0, 1].any() or any(learned.scored) or learned.known_scenes)
+    arrays = learned.arrays
+    return not (arrays["repeat_chances"].any() or any(learned.scored) or learned.known_scenes)
 
 
 def statuses(learned: Learned) -> np.ndarray:
     """For each category; the first that applies."""
-    arrays, repeats = learned.arrays, learned.arrays["repeats"]
+    arrays, screen = learned.arrays, screening.screen(learned)
     present, unknown = arrays["present"], arrays["seen_in_known"] == 0
     absent = arrays.get("absent", present.sum() - present)
-    lone = (screening.chances_to_repeat(repeats) < _FEWEST_CHANCES) & (
-        arrays["seen_in_known"] < _FEWEST_KNOWN
-    )
-    screened = unknown & (not learned.one_per_scene)
+    lone = (arrays["repeat_chances"] < _FEWEST_CHANCES) & (arrays["seen_in_known"] < _FEWEST_KNOWN)
+    faint = not learned.one_per_scene and screening.evident_hits(arrays) == 0
     causes = {
         UNSEEN: present + absent == 0,
         NEVER_DETECTED: unknown & (arrays["detected"] == 0),
-        FAINT: screened & (screening.evident_hits(repeats) == 0),
-        AT_RANDOM: screened & screening.at_random(repeats),
+        FAINT: unknown & faint,
+        FEW_SCENES: np.full(
+            len(present), learned.scenes < screening.FEWEST_SCENES and any(learned.scored)
+        ),
+        AT_RANDOM: screen.never_there,
         SCORES_ALONE if any(learned.scored) else UNIDENTIFIED: lone,
         NEVER_PRESENT: present < 0.5,
         ALWAYS_PRESENT: absent < 0.5,
+        UNREPEATED: screen.either,
     }
     return np.select(list(causes.values()), list(causes), OK)
 
@@ -93,7 +98,7 @@ def rate_tables(
         columns |= interval_columns(name, np.where(blank, np.nan, values))
     table = pd.DataFrame({**columns, "status": np.where((status == OK) & wide, UNCERTAIN, status)})
     real = np.array(learned.categories, object)[category] != NOTHING
-    by_score = table[real & np.array(learned.scored)[source]].reset_index(drop=True)
+    by_score = table[real & np.array(learned.scored, bool)[source]].reset_index(drop=True)
     rates = table[real & (threshold == 0)].drop(columns="score").reset_index(drop=True)
     return rates, by_score if len(by_score) else None
 

@@ -28,7 +28,10 @@ from metajax.numerics.beta import Beta
 from metajax.numerics.layout import fold, stage
 
 _USUAL_ACCURACY, _POOLING = 0.7, 2.0
-_USUAL_CORRELATION, _CORRELATION_STRENGTH = 0.2, 20.0
+_RIVAL, _RIVAL_WITH_SCORES = 0.75, 0.25
+_USUAL_CORRELATION, _CORRELATION_STRENGTH = 0.1, 20.0
+_MOST_CORRELATION = 0.2
+"""With more, one class whose views each keep to one label could pass for several."""
 
 
 class Habits(NamedTuple):
@@ -46,6 +49,8 @@ class Answers(NamedTuple):
     """The ordered pairs of frames within a view."""
     agreeing: Float[Array, "source truth lane system"]
     lone_scores: Float[Array, "source label bin lane system"]
+    nothing: Float[Array, "label lane system"]
+    """No sum: 1 for the label of an empty frame."""
 
     def mean(self) -> Habits:
         confusion, scores, correlation = self._posterior()
@@ -68,7 +73,9 @@ class Answers(NamedTuple):
         excess = (weight * (self.agreeing - self.pairs * by_chance)).sum(axis=1)
         most = (weight * self.pairs * (1 - by_chance)).sum(axis=1)
         correlation = excess + _CORRELATION_STRENGTH * _USUAL_CORRELATION
-        correlation = jnp.clip(correlation / (most + _CORRELATION_STRENGTH), 1e-3, 0.95)
+        correlation = jnp.clip(
+            correlation / (most + _CORRELATION_STRENGTH), 1e-3, _MOST_CORRELATION
+        )
         inflation = 1 + correlation[:, None] * self.pairs / frames
         return self.labels / inflation[:, :, None, None], correlation
 
@@ -77,14 +84,20 @@ class Answers(NamedTuple):
         classes, bins = labels.shape[2:4]
         right = jnp.eye(classes).reshape(1, classes, classes, 1, 1)
         usual = _USUAL_ACCURACY * right + (1 - _USUAL_ACCURACY) * (1 - right) / max(classes - 1, 1)
-        confusion = pooled_shares(
-            labels.sum(axis=3), jnp.ones(()), usual, _POOLING, groups=0, outcomes=2
-        )
+        # The likelihood cannot tell which class is which. Its own label is its commonest.
+        counts = labels.sum(axis=3)
+        overall = counts.sum(axis=0, keepdims=True)
+        own = (right * overall).sum(axis=2, keepdims=True)
+        rival = (1 - right) * (1 - self.nothing[None, None]) * overall
+        most = _RIVAL_WITH_SCORES if bins > 1 else _RIVAL
+        counts *= jnp.minimum((most * own + 0.5) / (rival + 1e-9), 1)
+        confusion = pooled_shares(counts, jnp.ones(()), usual, _POOLING, groups=0, outcomes=2)
 
         mid = jnp.asarray(MID_SCORES[-bins:], float).reshape(1, -1, 1, 1)
         face_value = jnp.stack([1 - mid, mid], axis=1) * (self.lone_scores.sum(axis=1)[:, None] + 1)
         confusion += right * (mid[None] * self.lone_scores).sum(axis=2)[:, None]
-        scores = [(labels * x[:, :, :, None]).sum(axis=(1, 2)) for x in (1 - right, right)]
+        scored = labels * (1 - self.nothing[None, None, :, None])
+        scores = [(scored * x[:, :, :, None]).sum(axis=(1, 2)) for x in (1 - right, right)]
         return confusion + 0.2 / classes, jnp.stack(scores, axis=1) + face_value, correlation
 
 
@@ -117,25 +130,29 @@ class Confusion(SeesSightings):
         if bins > 1:
             weights = tally(sightings.lone_weights(seen), jnp.ones((1, 1, 1, 1)))[:, 0]
             lone += weights * column(self.scored, 3)
-        return Answers(labels, pairs, agreeing, lone)
+        return Answers(labels, pairs, agreeing, lone, 0 * pairs[0])
 
     def log_likelihood(self, parameters: Habits, observation: Sightings) -> tuple[Array, Array]:
         seen, (confusion, scores, correlation) = observation.bare(), parameters
         classes, bins = confusion.shape[1], scores.shape[2]
         confusion = lax.collapse(confusion.swapaxes(1, 2), 0, 2)
-        correlation = rows(correlation, seen.cell // (classes * bins))[:, None]
-        own, run = 1 - correlation, column(seen.run, 3)
+        run = column(seen.run, 3)
         if seen.rank is None:
             each = rows(stage(jnp.log, confusion), seen.cell // bins)
         else:
-            chance, correlation = stage(lambda: (rows(confusion, seen.cell // bins), correlation))
-            rank, repeat, own = column(seen.rank, 3), column(seen.repeat, 3), 1 - correlation
-            each = jnp.log((own * chance + correlation * repeat) / (own + correlation * rank))
+            source = seen.cell // (classes * bins)
+            chance, alike = stage(
+                lambda: (rows(confusion, seen.cell // bins), rows(correlation, source)[:, None])
+            )
+            rank, repeat, own = column(seen.rank, 3), column(seen.repeat, 3), 1 - alike
+            each = jnp.log((own * chance + alike * repeat) / (own + alike * rank))
         if bins > 1:
             right = jnp.eye(classes, dtype=bool).reshape(1, classes, 1, classes, 1, 1)
             wrong_scores, right_scores = (jnp.log(scores[:, None, i, :, None]) for i in (0, 1))
             table = jnp.where(right, right_scores, wrong_scores) * column(self.scored, 4)
-            each += rows(lax.collapse(table, 0, 3), seen.cell) / (own + correlation * run)
+            # A view's scores for one label are much alike, so each further one says less.
+            weight = 1 if seen.repeat is None else 1 / (1 + column(seen.repeat, 3))
+            each += weight * rows(lax.collapse(table, 0, 3), seen.cell)
         each = stage(lambda: jnp.where(run > 0, each, 0))
         present = add_rows(each, seen.scene, len(seen.trust)) * column(seen.trust, 3)
         present = sightings.by_category(present)
@@ -147,13 +164,15 @@ class Confusion(SeesSightings):
         return absent, absent + (present - best)
 
     def guess(self, observation: Sightings) -> PerCategory:
-        """A start: each label's share of the frames, weighted by its scores."""
+        """A start: the label of the greatest sum of scores. An empty frame counts for little."""
         seen, (_, classes, _, bins) = observation.bare(), self.learned.labels.shape[:4]
         score = rows(jnp.asarray(MID_SCORES[-bins:], float), seen.cell % bins)
+        score *= rows(1 - 0.96 * self.learned.nothing, seen.cell // bins % classes)
         pairs = seen.scene * classes + seen.cell // bins % classes
         votes = add_rows(score * jnp.minimum(seen.run, 1), pairs, len(seen.scene_frames) * classes)
         votes = votes.reshape(-1, classes).T[..., None]
-        return sightings.guess_or_known(seen, votes / (votes.sum(axis=0, keepdims=True) + 1e-9))
+        best = (votes == votes.max(axis=0, keepdims=True)).astype(float)
+        return sightings.guess_or_known(seen, best / best.sum(axis=0, keepdims=True))
 
     def report(self, belief: Answers) -> dict[str, Beta]:
         labels = belief.discounted()[0]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from metajax.metagen import worlds
 from metajax.metagen.parts import PerCategory
@@ -49,7 +49,7 @@ class AnySet:
     size a factor, so that a camera trap's scenes can learn to hold one species at most."""
 
     learned: Census
-    possible: Bool[Array, " category"]
+    possible: Bool[ArrayLike, " category"]
 
     def prior(self, categories: int) -> Census:
         return self.learned
@@ -65,7 +65,7 @@ class AnySet:
     def weights(self, parameters: tuple[Array, Array], categories: int) -> worlds.Weights:
         """Those that give these prevalences and sizes, by iterative scaling."""
         prevalence, sizes = parameters
-        possible = self.possible[:, None, None]
+        possible = jnp.asarray(self.possible)[:, None, None]
         target = _log_odds(prevalence)
 
         def scale(step: Array, carry: Any) -> Any:

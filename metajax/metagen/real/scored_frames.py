@@ -28,11 +28,12 @@ from metajax.numerics.beta import Beta
 from metajax.numerics.layout import stage
 
 BINS = len(MID_SCORES)
-_SCORE_CONCENTRATION = 4.0
+_SCORE_CONCENTRATION, _TELLING_SCORES, _ANY_SCORE = 4.0, 16.0, 0.02
+_OWN_DISPERSION = 10.0
 # Each pair below is for an absent category, then for a present one.
 _USUAL_RATE = (0.01, 0.5)
 _USUAL_DISPERSION, _DISPERSION_STRENGTH = (0.02, 0.4), (20.0, 10.0)
-_OWN_DISPERSION = 10.0
+_DISPERSION_TAIL, _MOST_SPREAD = (4.0, 0.0), (0.03, 9.0)
 _SCORE_POOLING, _SCORE_FLOOR = (12.0, 3.0), (0.02, 0.1)
 
 PerState = Float[Array, "state source category lane system"]
@@ -66,7 +67,7 @@ class Tally(NamedTuple):
     def mean(self) -> Urns:
         rates, scores, dispersion = self._posterior()
         doubt = 1 / (rates.alpha + rates.beta)
-        return _urns(rates.mean(), scores, dispersion * rates.mean() + doubt)
+        return _urns(rates.mean(), scores, _spread(dispersion, rates.mean()) + doubt)
 
     def draw(self, seed: random.Seed) -> Urns:
         rates, scores, dispersion = self._posterior()
@@ -76,7 +77,7 @@ class Tally(NamedTuple):
         # The likelihood cannot tell present from absent; presence is what is detected more.
         margin = (self.frames.sum(axis=0) * (drawn[1] - drawn[0])).sum(axis=0)
         drawn = jnp.where((margin < 0)[None, None], drawn[::-1], drawn)
-        return _urns(drawn, counts[:, :, :, 2:], dispersion * drawn)
+        return _urns(drawn, counts[:, :, :, 2:], _spread(dispersion, drawn))
 
     def rates_by_threshold(self) -> Beta:
         """The rates as counted, as unsure as the spread between scenes makes them."""
@@ -129,10 +130,12 @@ class Tally(NamedTuple):
 
         def refine(_: Array, dispersion: Array) -> Array:
             found, precision = (x.sum(axis=2, keepdims=True) for x in evidence(dispersion))
-            return jnp.clip((found + strength * usual) / (precision + strength), 0.01, 9)
+            # False alarms seldom persist but can do so very much, so their prior has a long tail.
+            pull = strength / (1 + dispersion) ** _per_state(_DISPERSION_TAIL, 4)
+            return jnp.clip((found + pull * usual) / (precision + pull), 0.01, 9)
 
         start = jnp.broadcast_to(usual, rate[:, :, :1].shape)
-        dispersion = lax.fori_loop(0, 4, refine, start)
+        dispersion = lax.fori_loop(0, 6, refine, start)
         found, precision = evidence(dispersion)
         pull = _OWN_DISPERSION / (dispersion + 0.1) ** 2
         dispersion = jnp.clip((found + pull * dispersion) / (precision + pull), 0.01, 9)
@@ -142,6 +145,9 @@ class Tally(NamedTuple):
     def _posterior(self) -> tuple[Beta, PerBin, Array]:
         dispersion, counts = self._dispersion()
         lends = self._lends()
+        # Lone frames cannot show a miss, so until others do, objects are taken to be detected.
+        lone = self.lone_scores[1].sum(axis=2) * 10 / (10 + self.chances[1].sum(axis=2))
+        counts = counts._replace(alpha=counts.alpha.at[1].add(lone))
         rates = jax.vmap(lambda counts, usual: pooled_rates(counts, lends, usual, shape=1.2))(
             counts, _per_state(_USUAL_RATE, 0)
         )
@@ -151,7 +157,7 @@ class Tally(NamedTuple):
         scores = evident * (self.scores + face_value)
         # Bins that a source never uses get no share of the prior.
         used = evident * (self.hits.sum(axis=(0, 2), keepdims=True) > 0).astype(float)
-        usual = used * jnp.stack([(1 - mid) ** 2, mid]) + 1e-3
+        usual = used * jnp.stack([(1 - mid) ** 2 + 0.1, mid]) + 1e-9
         scores = pooled_shares(
             scores,
             lends[None, :, :, None],
@@ -214,11 +220,15 @@ class ScoredFrames(SeesSightings):
         blank = add_rows(rows(blank, seen.view_kind), seen.view_scene, scenes)
 
         def log_odds(detected: Array, undetected: Array, score: Array) -> Array:
-            rank, repeat, frames = (column(x, 3) for x in (seen.rank, seen.repeat, seen.frames))
+            rank, repeat, run, frames = (
+                column(x, 3) for x in (seen.rank, seen.repeat, seen.run, seen.frames)
+            )
             odds = (detected + rank) / (undetected + (frames - 1 - rank))
             evident = column((seen.cell % BINS > 0) & (seen.run > 0), 3)
             chance = (score + repeat) / (_SCORE_CONCENTRATION + rank)
-            return jnp.log(jnp.where(evident, odds * chance + 1e-30, 1))
+            # One object's scores are more alike than an urn's, which would make too much of them.
+            weight = jnp.minimum(jnp.sqrt(_TELLING_SCORES / jnp.maximum(run, 1)), 1)
+            return jnp.where(evident, jnp.log(odds) + weight * jnp.log(chance), 0)
 
         urns = stage(
             lambda: (
@@ -231,30 +241,35 @@ class ScoredFrames(SeesSightings):
         return sightings.obey_known(seen, *(sightings.by_category(both[:, :, i]) for i in (0, 1)))
 
     def guess(self, observation: Sightings) -> PerCategory:
-        """A start: the best score or, without scores, how often it was detected."""
+        """A start: how often it was detected, beside the most that any was, and how well."""
         seen, categories = observation.bare(), self.learned.frames.shape[2]
         cells, pairs = len(seen.scene_frames) * categories, _pairs(seen, categories)
-        real, scored = (
-            seen.run > 0,
-            rows(jnp.asarray(self.scored), seen.cell // (categories * BINS)),
-        )
+        evident = (seen.run > 0) & (seen.cell % BINS > 0)
         score = rows(jnp.asarray(MID_SCORES, float), seen.cell % BINS)
-        best = jnp.zeros(cells).at[pairs].max(jnp.where(real & scored, score, 0))
-        votes = add_rows((real & ~scored).astype(float), pairs, cells).reshape(-1, categories)
-        share = votes / jnp.maximum(seen.scene_frames, 1)[:, None]
-        share = jnp.minimum(1.2 * share / (share.max(axis=0, keepdims=True) + 1e-9), 1) ** 2
-        guess = jnp.maximum(best.reshape(share.shape), share).T[..., None]
+        best = jnp.zeros(cells).at[pairs].max(jnp.where(evident, score, 0))
+        share = add_rows(evident.astype(float), pairs, cells).reshape(-1, categories)
+        share /= jnp.maximum(seen.scene_frames, 1)[:, None]
+        among_its_own = (share / (share.max(axis=0, keepdims=True) + 1e-9)) ** 2
+        among_all = jnp.minimum(share / (0.1 * share.max() + 1e-9), 1)
+        guess = (best.reshape(share.shape) * among_its_own * among_all).T[..., None]
         return sightings.guess_or_known(seen, guess)
 
     def report(self, belief: Tally) -> dict[str, Beta]:
         return {"detection": belief.rates_by_threshold()}
 
 
+def _spread(dispersion: Array, rate: Array) -> Array:
+    """1 / an urn's size. What is seen in most frames is an object, however false alarms persist."""
+    return jnp.minimum(dispersion * rate, _per_state(_MOST_SPREAD, 4))
+
+
 def _urns(rate: Array, scores: Array, spread: Array) -> Urns:
     rate = jnp.clip(rate, 1e-7, 1 - 1e-6)
     size = 1 / jnp.maximum(spread, 1e-8)
     shares = scores / scores.sum(axis=3, keepdims=True)
-    return Urns(size * rate, size * (1 - rate), _SCORE_CONCENTRATION * shares + 1e-9)
+    # No score is so unlikely that it outweighs hundreds of detections.
+    shares = (1 - _ANY_SCORE) * shares + _ANY_SCORE / BINS
+    return Urns(size * rate, size * (1 - rate), _SCORE_CONCENTRATION * shares)
 
 
 def _pairs(seen: Sightings, categories: int) -> Array:

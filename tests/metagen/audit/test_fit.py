@@ -36,6 +36,14 @@ def status(audit):
     return dict(zip(audit.rates["category"], audit.rates["status"], strict=True))
 
 
+def reported(audit, category):
+    return set(
+        audit.scenes["scene"][
+            (audit.scenes["category"] == category) & (audit.scenes["present"] == 1)
+        ]
+    )
+
+
 @pytest.fixture(scope="module")
 def data():
     return simulate(ghosts=1)
@@ -194,6 +202,78 @@ def test_what_was_learned_applies_to_one_new_scene_and_stays_as_it_was(data, aud
     jax.tree.map(np.testing.assert_array_equal, applied.learned.arrays, audit.learned.arrays)
 
 
+def test_a_rare_category_whose_false_alarms_score_well_stays_rare():
+    data = simulate(ghosts=1, false_alarm=(0.03, 0.03), frames=10)
+    boxes = data.detections.copy()
+    boxes.loc[boxes["category"] == "c5", "score"] = 0.75
+    there = data.frames[(data.frames["scene"] < 3) & (data.frames["frame"] < 7)]
+    audit = fit(
+        data._replace(detections=pd.concat([boxes, there.assign(category="c5", score=0.75)]))
+    )
+    assert reported(audit, "c5") == {"0", "1", "2"}
+
+
+def test_scores_that_are_all_alike_say_no_more_than_none():
+    data = simulate(scores=False)
+    alike = fit(data._replace(detections=data.detections.assign(score=1.0)), truth=data.truth)
+    none = fit(data, truth=data.truth)
+    assert alike.accuracy["brier"][0] == pytest.approx(none.accuracy["brier"][0], abs=0.003)
+
+
+def test_what_is_detected_in_most_frames_of_every_scene_is_always_there(data):
+    fixture = data.frames.sample(frac=0.6, random_state=0).assign(category="wall")
+    audit = fit(
+        data._replace(detections=pd.concat([data.detections.drop(columns="score"), fixture]))
+    )
+    assert len(reported(audit, "wall")) == 120
+    assert status(audit)["wall"] == "always present"
+
+
+def test_single_frames_with_scores_infer_nothing_and_one_recording_is_believed():
+    audit = fit(simulate(frames=1, categories=1, objects=0.8, miss=(0.03, 0.03)))
+    assert status(audit) == {"c1": "from scores alone"}
+    assert audit.inferred.empty
+
+    calls = pd.DataFrame({"scene": 0, "frame": range(20), "category": ["owl", "wind"] * 10})
+    audit = metagen.fit(calls.assign(score=[0.99, 0.1] * 10), frames_per_scene=1200)
+    assert audit.scenes["present"].tolist() == [1, 0]
+    assert audit.rates.select_dtypes(float).isna().all(axis=None)
+
+
+def test_each_source_is_screened_at_its_own_rate():
+    data = simulate(detectors=3, coverage=0, ghosts=1, frames=8)
+    own = data.frames[data.frames["detector"] == "d1"].sample(frac=0.15, random_state=0)
+    ghost = own.assign(category="ghost", score=0.8)
+    audit = fit(data._replace(detections=pd.concat([data.detections, ghost])))
+    assert status(audit)["ghost"] == "detected at random"
+    assert not reported(audit, "ghost")
+
+
+def test_one_class_a_scene_with_mostly_empty_scenes_and_frames():
+    rng, frames = np.random.default_rng(0), simulate(frames=4).frames
+    held = rng.choice(["", "cat", "dog"], 120, p=[0.7, 0.15, 0.15])
+    label = np.where(rng.random(480) < 0.75, held[frames["scene"]], "")
+    label = np.where(false := rng.random(480) < 0.04, rng.choice(["cat", "dog"], 480), label)
+    boxes = frames.assign(
+        category=label, score=np.where(false, rng.beta(2, 4, 480), rng.beta(5, 2, 480))
+    )
+    truth = pd.DataFrame({"scene": range(120), "category": held})
+    audit = metagen.fit(boxes[label != ""], frames=frames, truth=truth, one_per_scene=True)
+    assert audit.accuracy["accuracy"][0] > 0.95
+
+
+def test_known_files_are_read_as_meant(data, audit):
+    corrected = audit.scenes.head(12).assign(present=lambda x: 1 - x["present"])
+    again = fit(data, known=corrected).scenes.merge(corrected, on=["scene", "category"])
+    assert again["present_x"].tolist() == corrected["present"].tolist()
+    with pytest.raises(ValueError, match="review table"):
+        fit(data, known=audit.review)
+    (warning,) = fit(data, known=data.truth.head(9).replace("c1", "cl")).summary["warnings"]
+    assert "spelling of 'cl'" in warning
+    one = fit(data, truth=data.truth, where={"category": "c1"})
+    assert one.accuracy["recall"][0] > 0.8
+
+
 def test_format_1_opens_whole_and_goes_on(data, tmp_path):
     """The file was written by the first release that had this format. Never write it again."""
     stored = Path(__file__).with_name("learned_format_1.json")
@@ -211,6 +291,7 @@ def test_format_1_opens_whole_and_goes_on(data, tmp_path):
     [
         (lambda text: text[:-50], "not a whole learned.json"),
         (lambda text: "[]", "not a whole learned.json"),
+        (lambda text: text.replace('"scenes": 120', '"scenes": 0'), "not a whole learned.json"),
         (lambda text: text.replace('"c1", ', ""), "not a whole learned.json"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*upgrade"),
     ],
@@ -242,6 +323,25 @@ def test_bad_options_are_named(data, options, message):
 def test_scores_cannot_come_or_go_in_a_stream(audit):
     with pytest.raises(ValueError, match="gives no scores here"):
         fit(simulate(scores=False), learned=audit.learned)
+
+
+@pytest.mark.slow
+def test_long_scenes_keep_objects_and_drop_short_bursts():
+    data = simulate(scenes=100, categories=3, frames=1000, objects=1, false_alarm=(0, 0))
+    rng = np.random.default_rng(0)
+    bursts = [
+        (scene, frame, category, score)
+        for scene, category, start, score in zip(
+            rng.integers(100, size=150),
+            rng.choice(["c1", "c2", "c3"], 150),
+            rng.integers(900, size=150),
+            rng.beta(2, 4, 150),
+            strict=True,
+        )
+        for frame in range(start, start + rng.geometric(1 / 8))
+    ]
+    boxes = pd.concat([data.detections, pd.DataFrame(bursts, columns=data.detections.columns)])
+    assert fit(data._replace(detections=boxes), truth=data.truth).accuracy["accuracy"][0] > 0.9
 
 
 def test_the_particle_filter_runs_on_the_same_model(data, audit):
