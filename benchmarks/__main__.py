@@ -43,7 +43,7 @@ def main() -> None:
         results[suite] = {"environment": setting, "rows": rows}
         table = pd.DataFrame(rows).to_string(index=False, na_rep="", float_format="{:.4g}".format)
         print(f"\n{suite}\n{table}", flush=True)
-        options.out.write_text(json.dumps(results, indent=2) + "\n")
+        options.out.write_text(json.dumps(results, indent=2, default=float) + "\n")
 
 
 main()

@@ -32,6 +32,8 @@ MEANINGS = {
 }
 _FEWEST_CHANCES = _FEWEST_KNOWN = 10
 _WIDEST = 0.3
+_PLUGGED_IN = 1.5
+"""Sweeps take pooled priors and dispersions as known. Set by coverage in simulations."""
 _NO_FALSE_ALARM = (UNSEEN, FEW_SCENES, UNIDENTIFIED, ALWAYS_PRESENT)
 _NO_PREVALENCE = (UNSEEN, FEW_SCENES, UNIDENTIFIED, NEVER_DETECTED, SCORES_ALONE)
 _NO_MISS = (*_NO_PREVALENCE, FAINT, AT_RANDOM, NEVER_PRESENT)
@@ -126,7 +128,7 @@ def interval_columns(name: str, values: Any) -> dict[str, Any]:
 def _estimates(moments: Moments, level: float) -> np.ndarray:
     """The mean and bounds of the Beta distribution that has these moments."""
     mean = np.clip(moments.mean, 1e-12, 1 - 1e-12)
-    size = np.maximum(mean * (1 - mean) / (moments.within + moments.between + 1e-30) - 1, 0.1)
+    size = np.maximum(mean * (1 - mean) / (moments.within + _PLUGGED_IN * moments.between + 1e-30) - 1, 0.1)
     low, high = (
         special.betaincinv(mean * size, (1 - mean) * size, tail)
         for tail in ((1 - level) / 2, (1 + level) / 2)

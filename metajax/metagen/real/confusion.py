@@ -19,6 +19,7 @@ from metajax.metagen.real.sightings import (
     MID_SCORES,
     SeesSightings,
     Sightings,
+    add_real_rows,
     add_rows,
     column,
     rows,
@@ -98,7 +99,7 @@ class Answers(NamedTuple):
         confusion += right * (mid[None] * self.lone_scores).sum(axis=2)[:, None]
         scored = labels * (1 - self.nothing[None, None, :, None])
         scores = [(scored * x[:, :, :, None]).sum(axis=(1, 2)) for x in (1 - right, right)]
-        return confusion + 0.2 / classes, jnp.stack(scores, axis=1) + face_value, correlation
+        return jnp.maximum(confusion + 0.2 / classes, counts + min(0.5, 2.5 / classes)), jnp.stack(scores, axis=1) + face_value, correlation
 
 
 @jax.tree_util.register_dataclass
@@ -117,18 +118,18 @@ class Confusion(SeesSightings):
         seen, (sources, classes, _, bins) = observation.bare(), self.learned.labels.shape[:4]
         truth = stage(rows, sightings.by_scene(presence, seen), seen.scene)
 
-        def tally(terms: Array, weights: Array) -> Array:
-            sums = add_rows(column(terms, 3) * weights, seen.cell, sources * classes * bins)
+        def tally(terms: Array) -> Array:
+            sums = add_real_rows(terms, seen.cell, sources * classes * bins, seen)
             return jnp.moveaxis(sums.reshape(sources, classes, bins, *sums.shape[1:]), 3, 1)
 
-        labels = tally(jnp.minimum(seen.run, 1), truth)
+        labels = tally(truth)
         pairs, agreeing = (
-            0 * labels[:, :, 0, 0] if x is None else tally(2 * x, truth).sum(axis=(2, 3))
+            0 * labels[:, :, 0, 0] if x is None else tally(column(2 * x, 3) * truth).sum(axis=(2, 3))
             for x in (seen.rank, seen.repeat)
         )
         lone = jnp.zeros_like(labels[:, 0])
         if bins > 1:
-            weights = tally(sightings.lone_weights(seen), jnp.ones((1, 1, 1, 1)))[:, 0]
+            weights = tally(column(sightings.lone_weights(seen), 3))[:, 0]
             lone += weights * column(self.scored, 3)
         return Answers(labels, pairs, agreeing, lone, 0 * pairs[0])
 
@@ -136,7 +137,6 @@ class Confusion(SeesSightings):
         seen, (confusion, scores, correlation) = observation.bare(), parameters
         classes, bins = confusion.shape[1], scores.shape[2]
         confusion = lax.collapse(confusion.swapaxes(1, 2), 0, 2)
-        run = column(seen.run, 3)
         if seen.rank is None:
             each = rows(stage(jnp.log, confusion), seen.cell // bins)
         else:
@@ -153,8 +153,7 @@ class Confusion(SeesSightings):
             # A view's scores for one label are much alike, so each further one says less.
             weight = 1 if seen.repeat is None else 1 / (1 + column(seen.repeat, 3))
             each += weight * rows(lax.collapse(table, 0, 3), seen.cell)
-        each = stage(lambda: jnp.where(run > 0, each, 0))
-        present = add_rows(each, seen.scene, len(seen.trust)) * column(seen.trust, 3)
+        present = add_real_rows(each, seen.scene, len(seen.trust), seen) * column(seen.trust, 3)
         present = sightings.by_category(present)
         # What all classes share goes to `absent`, so that the ratios stay in range.
         best = fold(jnp.maximum, present)[None]

@@ -89,6 +89,12 @@ def add_rows(values: Array, places: Array, length: int) -> Array:
     return zeros.at[places].add(values, mode="promise_in_bounds")
 
 
+def add_real_rows(values: Array, places: Array, length: int, seen: Sightings) -> Array:
+    """Of detections. Sending padding out of bounds is cheaper than masking its values."""
+    zeros = jnp.zeros((length, *values.shape[1:]), values.dtype)
+    return zeros.at[jnp.where(seen.run > 0, places, length)].add(values, mode="drop")
+
+
 def column(values: Array, axes: int) -> Array:
     """One value a row, against a table with so many more axes."""
     return values.reshape(*values.shape, *[1] * axes)
