@@ -52,9 +52,16 @@ def fit(
 ) -> None:
     """Learn detectors' error rates, and what each scene held, from their own output."""
     arguments, figures = options.arguments(locals()), ["rates", "calibration", "confusion"]
+    for folder in filter(Path.is_dir, detections):
+        if options.folder(out).resolve().is_relative_to(folder.resolve()):
+            raise ValueError(
+                f"--out lies in {folder}, all of which is read as detections: choose another"
+            )
     audit = shell.run("metagen fit", arguments, out, overwrite, figures=figures)
 
     summary = audit.summary
+    if "columns" in summary["inputs"][0]:
+        terminal.say_columns(summary["inputs"][0])
     print(
         "{scenes:,} scenes, {frames:,} frames: kept {kept:,} of {detections:,} detections, "
         "and inferred {inferred:,} objects that were never detected".format(**summary["counts"])

@@ -22,7 +22,7 @@ _IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
 
 def simplify(name: object) -> str:
     """A column's name without its case, padding and punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", str(name)).casefold())
 
 
 def natural_order(labels: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +15,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from metajax.io import text
-from metajax.io.sheet import MOST_COLUMNS, ROWS_ABOVE_A_HEADER, Lacking, Sheet
+from metajax.io.sheet import MOST_COLUMNS, ROWS_ABOVE_A_HEADER, Misfit, Sheet
 
 _SEPARATORS = ",;\t| "
 _BLOCK_BYTES = 2**22
 _HEAD_BYTES = 2**20
+_ROWS_OF_A_TITLE = 10
 
 
 class _Header(NamedTuple):
@@ -29,26 +31,29 @@ class _Header(NamedTuple):
     """Later than `row` if a name is wrapped."""
 
 
-def open_sheet(path: Path, lacking: Lacking) -> Sheet:
+def open_sheet(path: Path, misfit: Misfit) -> Sheet:
     """The separator is the one that makes a header of some row."""
     content = None  # a large file in UTF-8 is parsed from the disk
-    if text.size_of(path) <= text.MOST_BYTES_DECODED_AT_ONCE or not text.is_utf8(path):
-        content = pa.py_buffer((text.read_text(path).rstrip("\x1a") + "\n").encode())
+    if text.size_of(path) <= text.MOST_BYTES_DECODED_AT_ONCE or not text.is_utf8(path.open("rb")):
+        content = pa.py_buffer((text.read_text(path) + "\n").encode())
     with _stream(path, content) as stream:
         head = stream.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
     if "\0" in head:
         raise text.not_text(path)
-    best, fewest = None, np.inf
+    best, last_row = None, np.inf
+    least: tuple[float, ...] = (np.inf,)
     for header in _possible_headers(head):
-        if (absent := len(lacking(header.names))) < fewest:
-            best, fewest = header, absent
-        if not absent:
+        if header.row > last_row:
             break
+        if (own := (*misfit(header.names), header.separator == " ")) < least:
+            best, least = header, own
+            last_row = np.inf if own[0] else header.row + _ROWS_OF_A_TITLE
     if best is None:
         raise ValueError(
             f"{path} has a line that is too long" if head.strip() else f"{path} is empty"
         )
-    padded = best.separator == " " or f'{best.separator} "' in head
+    unquoted = re.sub(r'"(?:[^"]|"")*"', '"', head)
+    padded = best.separator == " " or f'{best.separator} "' in unquoted
     return Sheet(best.names, functools.partial(_read, path, content, best, padded))
 
 

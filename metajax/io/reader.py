@@ -74,11 +74,14 @@ def read_table(
         )
         return list(dict.fromkeys((names[role] or [role])[0] for role in min(options, key=len)))
 
-    name = name_of(source)
+    def misfit(header: Sequence[object]) -> tuple[int, int]:
+        return len(lacking(header)), -len(every_name.intersection(map(cells.simplify, header)))
+
+    name, every_name = name_of(source), set[str]().union(*simplified.values())
     header, read = (
         Sheet.of(formats.with_index_as_columns(source))
         if isinstance(source, pd.DataFrame)
-        else formats.open_sheet(Path(source), lacking)
+        else formats.open_sheet(Path(source), misfit)
     )
     if len(header) > MOST_COLUMNS:
         raise ValueError(f"{name} has over {MOST_COLUMNS:,} columns")

@@ -5,8 +5,11 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
-Lacking: TypeAlias = Callable[[Sequence[object]], list[str]]
-"""The required columns that a row does not name."""
+Misfit: TypeAlias = Callable[[Sequence[object]], tuple[int, int]]
+"""Of a row as the header: the required columns that it lacks, and minus those that it names.
+
+The second keeps a title such as "Frame list" from passing for a header.
+"""
 
 MOST_COLUMNS = 5000
 ROWS_ABOVE_A_HEADER = 100

@@ -27,5 +27,6 @@ def test_fit_writes_its_files_and_keeps_names_as_text(metajax, tmp_path):
     files = json.loads((tmp_path / "out/summary.json").read_text())["files"]
     assert {"scenes.csv", "rates_by_score.csv", "learned.json", "rates.png"} <= set(files)
 
+    assert "--out lies in" in metajax("metagen", "fit", ".", "--out", "new").stderr
     over_its_input = metajax(*line, "--learned", "out/learned.json", "--overwrite")
     assert "would replace the input" in over_its_input.stderr

@@ -226,3 +226,62 @@ def test_published_samples(data):
         ("ultralytics_labels", {"frames_per_scene": 1}, 10),
     ]:
         assert len(read_detections(formats / name, **options).boxes) == count
+
+
+def written(folder, content, name="file.csv"):
+    (folder / name).write_text(content)
+    return folder / name
+
+
+@pytest.mark.parametrize("title", ["Species", "Detections by species for each frame", "Frame list"])
+def test_a_title_that_names_columns_is_no_header(tmp_path, title):
+    boxes = written(tmp_path, f"{title}\nscene,frame,category\na,1,cat\n")
+    frames = written(tmp_path, f"{title}\nscene,frame\na,1\na,2\n", "frames.csv")
+    found = read_detections(boxes, frames=frames)
+    assert (len(found.boxes), found.views["frames"].tolist()) == (1, [2])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Class ID\tName\n0\tcat\n1\tID card",
+        "name\tid\ncat\t0\nID card\t1",
+        "index,name\n0,cat\n1,ID card",
+        "cat\nID card",
+        '["cat", "ID card"]',
+    ],
+)
+def test_names_of_classes_as_a_table_or_a_list(tmp_path, content):
+    boxes = pd.DataFrame({"scene": 0, "frame": 0, "class_id": [0, 1]})
+    found = read_detections(boxes, frames_per_scene=1, classes=written(tmp_path, content, "c.txt"))
+    assert found.boxes["category"].tolist() == ["cat", "ID card"]
+
+
+@pytest.mark.parametrize(("name", "first"), [("c.csv", "cat"), ("c.txt", "label")])
+def test_only_a_csv_of_names_may_have_a_header(tmp_path, name, first):
+    boxes = pd.DataFrame({"scene": [0], "frame": 0, "class_id": 0})
+    found = read_detections(
+        boxes, frames_per_scene=1, classes=written(tmp_path, "label\ncat", name)
+    )
+    assert found.boxes["category"][0] == first
+
+
+def test_videos_that_share_frame_numbers_are_not_merged():
+    boxes = pd.DataFrame({"file_name": ["a.mp4", "b.mp4"], "frame": 1, "label": "cat"})
+    with pytest.raises(ValueError, match="--column scene=file_name"):
+        read_detections(boxes, scenes=30)
+
+
+def test_choosing_a_category_by_its_columns_name_keeps_every_scene():
+    boxes = pd.DataFrame({"scene": list("abc"), "frame": 1, "label": ["cat", "dog", "cat"]})
+    found = read_detections(boxes, frames_per_scene=3, where={"label": "cat"})
+    assert (len(found.boxes), len(found.views)) == (2, 3)
+
+
+def test_truth_is_not_lost_to_stripped_zeros_or_absent_rows():
+    boxes = pd.DataFrame({"scene": ["007", "100"], "frame": 1, "category": "cat"})
+    found = read_detections(boxes, frames_per_scene=3)
+    with pytest.raises(ValueError, match=r"'7'.*'007'"):
+        read_truth(pd.DataFrame({"scene": [7, 100], "category": "cat"}), found)
+    rows = {"scene": ["007", "007", "100"], "category": ["cat", "dog", "cat"], "present": [1, 0, 0]}
+    assert read_truth(pd.DataFrame(rows), found)["category"].tolist() == ["cat", ""]

@@ -1,5 +1,7 @@
 import csv
+import os
 import re
+import threading
 
 import numpy as np
 import pandas as pd
@@ -158,3 +160,17 @@ def test_natural_order_compares_runs_of_digits_as_numbers(labels):
 def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
     rows = "".join(f"{subject},0.5,1\n" for subject in [name, "=SUM(A1)", "$x_1$", "007"] * 30)
     assert read(saved(tmp_path, "subject,dot_difference,feedback\n" + rows))[0][0] == name
+
+
+def test_a_long_cell_of_json_is_only_a_cell(tmp_path):
+    cell = '"{""a"": 1, ""b"": ""' + "x" * 200_000 + '""}"'
+    content = f"subject,dot_difference,feedback,log\na,0.5,1,{cell}\nb,1,0,\n"
+    assert read(saved(tmp_path, content))[0] == ["a", "b"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_a_pipe_is_read_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    content = "subject,dot_difference,feedback\nRené,0.5,1\n".encode("cp1252")
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    assert read(pipe)[0] == ["René"]

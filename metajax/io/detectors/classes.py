@@ -21,6 +21,10 @@ _ALIASES = {
     "id": ("class_id", "category_id", "index"),
     "category": (*roles.ALIASES["category"], "name"),
 }
+_HEADINGS = set(map(cells.simplify, ("category", *_ALIASES["category"])))
+_HAS_AN_ID = re.compile(
+    r'(?i)\t|^[ "]*(\d+|id)[ "]*[,;|]|[,;|][ "]*(\d+|id)[ "]*([,;|]|$)|^0 \S'
+).search
 _COCO_CLASSES = 80
 
 
@@ -44,14 +48,17 @@ def read_classes(source: ClassesSource) -> Classes:
         document = documents.load(path)
         if isinstance(document, dict) and all(isinstance(x, str) for x in document.values()):
             return _from_names(str(path), document, counted=False)
+        if isinstance(document, list) and all(isinstance(x, str) for x in document):
+            return _from_names(str(path), dict(enumerate(document)), counted=True)
         return _from_table(coco.categories(str(path), document))
-    header = re.search(
-        r'(?im)(^|[,;|])[\s"]*((class|category)_)?id[ "]*([,;|\t ]|\r?$)', documents.beginning(path)
-    )
-    if header or path.suffix.lower() in (".csv", ".tsv", ".parquet", *formats.WORKBOOKS):
-        return _from_table(read_table(path, [["id", "category"]], aliases=_ALIASES))
-    lines = text.read_text(path).rstrip("\x1a \t\r\n").splitlines()
-    return _from_names(str(path), dict(enumerate(lines)), counted=True)
+    if path.suffix.lower() not in (".parquet", *formats.WORKBOOKS):
+        lines = text.read_text(path).rstrip().splitlines()
+        # Names may hold commas and spaces, but only a table has an id in a cell of its own.
+        tabular = path.suffix.lower() in (".csv", ".tsv")
+        if not any(_HAS_AN_ID(x) or (tabular and re.search("[,;|]", x)) for x in lines):
+            headed = tabular and bool(lines) and cells.simplify(lines[0]) in _HEADINGS
+            return _from_names(str(path), dict(enumerate(lines[headed:])), counted=True)
+    return _from_table(read_table(path, [["id", "category"]], aliases=_ALIASES))
 
 
 def named(output: Output, classes: Classes) -> Output:

@@ -23,13 +23,13 @@ def beginning(path: Path) -> str:
 
 
 def is_json(path: Path) -> bool:
-    opening = re.match(r'\{\s*(["}]|$)|\[\s*([\[{\]]|$)', beginning(path))
+    opening = re.match(r'\{\s*(["}]|$)|\[\s*(["\[{\]]|$)', beginning(path))
     return path.suffix.lower() == ".json" or bool(opening)
 
 
 def load(path: Path) -> Any:
     text.size_of(path, MOST_BYTES)
-    content = text.read_text(path).rstrip("\x1a \t\r\n")
+    content = text.read_text(path).rstrip()
     if not content:
         raise ValueError(f"{path} is empty")
     try:

@@ -98,7 +98,7 @@ def _table(source: Any, columns: Mapping[str, str] | None, where: Mapping[str, A
             names = isinstance(document, list) and all(isinstance(x, str | int) for x in document)
             return _of_names(str(path), document) if names else coco.images(str(path), document)
         if _is_bare_list(path, columns):
-            return _of_names(str(path), text.read_text(path).rstrip("\x1a").splitlines())
+            return _of_names(str(path), text.read_text(path).splitlines())
     table = roles.read(
         source, _LAYOUTS, ("scene", "audio", "detector"), columns, where, shared=True
     )

@@ -23,6 +23,12 @@ _CSVSINK = {"x_min", "y_min", "x_max", "y_max", "class_id", "tracker_id"}
 def read(found: Table, where: Mapping[str, Any], *, one_video: bool) -> Output:
     """With `one_video`, a CSVSink file that names no scene is a scene."""
     named = "category" in found and not ("class_id" in found and found.blank("category").all())
+    if "frame" in found and "image" in found and "scene" not in found:
+        frame, image = (found.texts(x, required=False) for x in ("frame", "image"))
+        first = np.zeros(len(frame.texts), image.codes.dtype)
+        first[frame.codes[::-1]] = image.codes[::-1]
+        advice = f"If each is a video, add --column scene={found.columns['image'].name}"
+        found.refuse("frame", first[frame.codes] != image.codes, "a frame of one file only", advice)
     table = roles.keeping(
         found,
         scene="scene",

@@ -30,6 +30,11 @@ def split(where: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return by_role, {key: x for key, x in where.items() if cells.simplify(key) not in _ROLES}
 
 
+def category_columns(notes: Mapping[str, Any]) -> set[str]:
+    """The names by which `--where` picks categories, which leaves every frame in."""
+    return {"category", cells.simplify(notes.get("columns", {}).get("category", "category"))}
+
+
 def having(labels: Labels, by_role: Mapping[str, Any], role: str) -> np.ndarray:
     return matches(labels, by_role[role]) if role in by_role else np.ones(len(labels.codes), bool)
 
@@ -51,7 +56,9 @@ def choose(
     counted = np.append(frames, False)[placed.row] & ~rows.failed
     if listing and not listing.kept.all():
         counted &= _among_entries(merged, placed, entries)
-    if not rows.kept.all():
+    if not rows.kept.all() and not set(map(cells.simplify, by_column)) <= category_columns(
+        merged.outputs[0].notes
+    ):
         scenes, detectors = _by_columns(merged, placed, by_column, scenes, detectors, counted)
         counted &= np.append(scenes[scene.codes], False)[placed.row]
         counted &= rows.kept | ~merged.complete[rows.detector.codes]

@@ -40,6 +40,10 @@ def read_truth(
             f"no scene of {table.name} is among the detections' scenes: it has "
             f"{scene.at(0)!r}, and they have {scenes[0].as_py()!r}"
         )
+    if (places < 0).any():
+        _refuse_respelled(
+            table.name, scene.take(places < 0).used().texts.to_pylist(), scenes.to_pylist()
+        )
     known, ids = set(detections.boxes["category"].cat.categories), detections.notes["class_ids"]
     spellings = pd.Series(list(known), dtype=object)
     alike = {
@@ -56,4 +60,23 @@ def read_truth(
     }
     if "present" in table:  # as in a corrected scenes.csv
         truth["category"][table.one_of("present", (0, 1), required=True) == 0] = ""
-    return pd.DataFrame(truth, dtype=str).drop_duplicates(ignore_index=True)
+    rows = pd.DataFrame(truth, dtype=str)
+    blank = rows["category"] == ""
+    return rows[~(blank & rows["scene"].isin(rows["scene"][~blank]))].drop_duplicates(
+        ignore_index=True
+    )
+
+
+def _refuse_respelled(name: str, unmatched: list[str], scenes: list[str]) -> None:
+    """As when a spreadsheet has made 7 of 007: the scene would pass for an empty one."""
+
+    def loosely(scene: str) -> str:
+        return scene.casefold().lstrip("0")
+
+    alike = {loosely(scene): scene for scene in scenes}
+    for scene in unmatched:
+        if loosely(scene) in alike:
+            raise ValueError(
+                f"{name} has the scene {scene!r}, and the detections have "
+                f"{alike[loosely(scene)]!r}: write it the same way in both"
+            )

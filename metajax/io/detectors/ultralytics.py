@@ -27,7 +27,7 @@ def read(folder: Path, paths: Sequence[Path]) -> Output:
         parts = path.relative_to(folder).with_suffix("").parts
         image = "/".join([*(part for part in parts[:-1] if part != "labels"), parts[-1]])
         found.append((0, image, None, []))
-        for number, line in enumerate(text.read_text(path).rstrip("\x1a").splitlines(), start=1):
+        for number, line in enumerate(text.read_text(path).splitlines(), start=1):
             if line.strip():
                 kind, *extras = _numbers(f"{path}, line {number}", line)
                 found.append((number, image, str(int(kind)), extras))

@@ -161,8 +161,6 @@ def _known(
     known = np.zeros((len(scenes), len(categories)), np.int8)
     known[scene[scene >= 0]] = -1
     held = (scene >= 0) & (category >= 0)
-    blank = (rows["category"] == NOTHING).to_numpy()
-    held &= ~(blank & np.isin(scene, scene[~blank]))
     known[scene[held], category[held]] = 1
     if one_per_scene and (crowded := (known > 0).sum(axis=1) > 1).any():
         raise ValueError(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from metajax.checks import check_choice, check_count, check_level, check_number, check_seed
 from metajax.io.cells import simplify
-from metajax.io.detectors import Detections, read_detections, read_truth
+from metajax.io.detectors import Detections, read_detections, read_truth, selection
 from metajax.io.reader import Source, name_of
 from metajax.metagen import validation
 from metajax.metagen.audit import (
@@ -147,7 +147,14 @@ def fit(
 def _read_truth(source: Source, found: Detections, options: Mapping[str, Any]) -> pd.DataFrame:
     table = read_truth(source, found, columns=options["columns"])
     strange = (table["category"] != NOTHING) & ~table["category"].isin(names_in(found, "category"))
-    if "category" in map(simplify, options["where"] or {}):
+    if len(others := table["scene"][~table["scene"].isin(names_in(found, "scene"))].unique()):
+        found.notes["warnings"].append(
+            f"{name_of(source)} has {len(others):,} scenes that are not in this fit, "
+            f"such as {others[0]!r}"
+        )
+    if selection.category_columns(found.notes["files"][0]) & set(
+        map(simplify, options["where"] or {})
+    ):
         return table.assign(category=table["category"].mask(strange, NOTHING))
     if strange.any():
         names = ", ".join(map(repr, table["category"][strange].unique()[:5]))

@@ -128,7 +128,9 @@ def interval_columns(name: str, values: Any) -> dict[str, Any]:
 def _estimates(moments: Moments, level: float) -> np.ndarray:
     """The mean and bounds of the Beta distribution that has these moments."""
     mean = np.clip(moments.mean, 1e-12, 1 - 1e-12)
-    size = np.maximum(mean * (1 - mean) / (moments.within + _PLUGGED_IN * moments.between + 1e-30) - 1, 0.1)
+    size = np.maximum(
+        mean * (1 - mean) / (moments.within + _PLUGGED_IN * moments.between + 1e-30) - 1, 0.1
+    )
     low, high = (
         special.betaincinv(mean * size, (1 - mean) * size, tail)
         for tail in ((1 - level) / 2, (1 + level) / 2)

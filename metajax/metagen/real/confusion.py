@@ -99,7 +99,11 @@ class Answers(NamedTuple):
         confusion += right * (mid[None] * self.lone_scores).sum(axis=2)[:, None]
         scored = labels * (1 - self.nothing[None, None, :, None])
         scores = [(scored * x[:, :, :, None]).sum(axis=(1, 2)) for x in (1 - right, right)]
-        return jnp.maximum(confusion + 0.2 / classes, counts + min(0.5, 2.5 / classes)), jnp.stack(scores, axis=1) + face_value, correlation
+        return (
+            jnp.maximum(confusion + 0.2 / classes, counts + min(0.5, 2.5 / classes)),
+            jnp.stack(scores, axis=1) + face_value,
+            correlation,
+        )
 
 
 @jax.tree_util.register_dataclass
@@ -124,7 +128,9 @@ class Confusion(SeesSightings):
 
         labels = tally(truth)
         pairs, agreeing = (
-            0 * labels[:, :, 0, 0] if x is None else tally(column(2 * x, 3) * truth).sum(axis=(2, 3))
+            0 * labels[:, :, 0, 0]
+            if x is None
+            else tally(column(2 * x, 3) * truth).sum(axis=(2, 3))
             for x in (seen.rank, seen.repeat)
         )
         lone = jnp.zeros_like(labels[:, 0])
