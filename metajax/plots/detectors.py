@@ -19,12 +19,12 @@ def rates(audit: Any) -> Figure:
     table = audit.rates if "detector" in audit.rates else audit.rates.assign(detector="")
     table = table.astype({"detector": str, "category": str})
     detectors = table["detector"].unique()
-    if len(detectors) > len(_COLOURS):
-        return _crowd(table)
     common = table.drop_duplicates("category").sort_values(
         "prevalence", ascending=False, kind="stable"
     )
     names = common["category"].head(_MOST_CATEGORIES).tolist()
+    if len(detectors) > len(_COLOURS):
+        return _crowd(table, names)
     top = 0.4 + 0.25 * (len(detectors) > 1)
     height = top + 0.55 + (0.14 + 0.06 * len(detectors)) * max(len(names), 3)
     figure = Figure(figsize=(style.PAGE_WIDTH, height))
@@ -97,11 +97,13 @@ def confusion(audit: Any) -> Figure | None:
     return figure
 
 
-def _crowd(table: Any) -> Figure:
+def _crowd(table: Any, names: list[str]) -> Figure:
     figure, (axes,) = style.panels(1)
-    means = table.groupby("detector")[["false_alarm", "miss"]].mean()
-    axes.plot(means["false_alarm"], means["miss"], "o", color=style.BLUE, markersize=3, alpha=0.6)
-    title = f"{len(means):,} sources, over categories"
+    for name, colour in zip(names, _COLOURS, strict=False):
+        own = table[table["category"] == name]
+        axes.plot(own["false_alarm"], own["miss"], "o", color=colour, markersize=3, alpha=0.6)
+    axes.legend(axes.lines, _labels(names[: len(_COLOURS)]), frameon=False, fontsize=7)
+    title = f"Each of {table['detector'].nunique():,} sources"
     style.label_panel(axes, "", title, "false alarms per frame", "misses per frame")
     axes.set(xlim=(0, None), ylim=(0, None))
     return figure

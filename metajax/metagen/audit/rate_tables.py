@@ -109,7 +109,8 @@ def confusion_table(reports: dict[str, Moments], learned: Learned, level: float)
     source, truth, label = (x.ravel() for x in np.indices(reports["confusion"].mean.shape))
     names = np.array(learned.categories, object)
     scenes = learned.arrays["labels"].sum(axis=(2, 3))[source, truth]
-    blank = (scenes < 0.5) | np.isin(statuses(learned), (UNIDENTIFIED, UNSEEN))[truth]
+    unlearned = np.isin(statuses(learned), (UNIDENTIFIED, SCORES_ALONE, FEW_SCENES))
+    blank = (scenes < 0.5) | (unlearned | (learned.arrays["present"] < 2))[truth]
     values = np.where(blank, np.nan, _estimates(reports["confusion"], level).reshape(3, -1))
     return pd.DataFrame(
         {

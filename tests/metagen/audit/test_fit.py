@@ -275,7 +275,7 @@ def test_known_files_are_read_as_meant(data, audit):
 
 
 def test_format_1_opens_whole_and_goes_on(data, tmp_path):
-    """The file was written by the first release that had this format. Never write it again."""
+    """The files were written by release 0.2.0, and must never be made again."""
     stored = Path(__file__).with_name("learned_format_1.json")
     learned = metagen.Learned.load(stored)
     for name, values in json.loads(stored.read_text())["arrays"].items():
@@ -284,6 +284,12 @@ def test_format_1_opens_whole_and_goes_on(data, tmp_path):
     audit = fit(data._replace(detections=data.detections.assign(category=renamed)), learned=stored)
     assert audit.rates["category"].tolist() == ["=fox", "NA", "c3", "c4", "c5"]
     assert audit.learned.scenes == 220
+
+    stored = stored.with_stem("learned_format_1_one_per_scene")
+    applied = metagen.fit(sets.crowd(120, 12, 3, seed=1)[0], learned=stored, update=False)
+    for name, values in json.loads(stored.read_text())["arrays"].items():
+        np.testing.assert_array_equal(applied.learned.arrays[name], values)
+    assert applied.scenes["present"].sum() == 120
 
 
 @pytest.mark.parametrize(
