@@ -15,6 +15,7 @@ from metajax.io.detectors.listing import FramesSource, read_listing
 from metajax.io.detectors.merged import Merged, merge
 from metajax.io.detectors.notes import describe
 from metajax.io.detectors.sources import Options, Sources, read_sources
+from metajax.io.keys import firsts
 from metajax.io.labels import Labels
 
 
@@ -115,7 +116,7 @@ def _boxes(
     if len(rows.detector.texts) > 1:
         keys = frame.astype(np.int64) * len(rows.detector.texts) + detector
         order, frame_id = np.argsort(keys, kind="stable"), np.empty_like(frame)
-        frame_id[order] = np.cumsum(np.diff(keys[order], prepend=-1) > 0, dtype=np.int32) - 1
+        frame_id[order] = np.cumsum(firsts(keys[order]), dtype=np.int32) - 1
     category = Labels.concat([rows.category.take(kept).used(), known.take(slice(0))])
     columns = {
         "scene": seen.scenes.take(placed.frames.scene.codes[frame]),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metajax.io import keys
 from metajax.io.detectors import birdnet, plain
 from metajax.io.detectors.listing import Listing
 from metajax.io.detectors.output import Output, Rows
@@ -101,11 +102,10 @@ def _with_frames(output: Output, answers: bool, counted: bool, single: bool) -> 
     return output._replace(rows=rows)
 
 
-def _repeats(keys: np.ndarray) -> Labels:
-    """How often each key came before."""
-    order, counts = np.argsort(keys, kind="stable"), np.zeros(len(keys), np.int32)
-    places = np.arange(len(keys))
-    counts[order] = places - np.maximum.accumulate(places * (np.diff(keys[order], prepend=-1) > 0))
+def _repeats(views: np.ndarray) -> Labels:
+    """How often each view came before."""
+    order, counts = np.argsort(views, kind="stable"), np.zeros(len(views), np.int32)
+    counts[order] = keys.ranks(views[order])
     return Labels(counts, Labels.numbered(np.arange(counts.max(initial=0) + 1)).texts)
 
 

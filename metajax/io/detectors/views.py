@@ -8,6 +8,7 @@ import pandas as pd
 from metajax.io.detectors.merged import Merged
 from metajax.io.detectors.placing import Placed
 from metajax.io.detectors.selection import Chosen
+from metajax.io.keys import runs
 from metajax.io.labels import Labels
 
 MOST_VIEWS = 5 * 10**7
@@ -70,8 +71,8 @@ def _of_frames(
 def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique` with counts. Files are nearly in order, which only a stable sort gains from."""
     keys = np.sort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    return keys[starts], np.diff(starts, append=len(keys))
+    starts, lengths = runs(keys)
+    return keys[starts], lengths
 
 
 def _of_everyone(frames: np.ndarray, chosen: np.ndarray) -> pd.DataFrame:

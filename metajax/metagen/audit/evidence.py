@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from metajax.io import keys
 from metajax.io.detectors import Detections
-from metajax.metagen.audit import keys
-from metajax.metagen.real.sightings import THRESHOLDS
+from metajax.metagen.real.sightings import BINS, THRESHOLDS
 
 NOTHING = ""
 """With one class a scene: the class of an empty scene, and the label of an empty frame."""
 MOST_LABELS = 100_000_000
-BINS = len(THRESHOLDS)
 EVIDENT, LOW, HALF, HIGH = COUNTED_BINS = np.searchsorted(
     THRESHOLDS, [0.05, 0.3, 0.5, 0.6]
 ).tolist()

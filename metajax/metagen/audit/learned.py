@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from metajax.metagen.audit.evidence import BINS
 from metajax.metagen.audit.packing import Shape
 from metajax.metagen.real.prevalence import SIZES
+from metajax.metagen.real.sightings import BINS
 
 FORMAT = 1
 _KIND = "metajax metagen learned"

@@ -48,7 +48,8 @@ def learn(
     model = model_of(learned, evidence)
     blocks: Any = jax.device_put(packing.pack(evidence, shape, layout))
     found = kernels.sample(key, model, blocks, schedule, chains)
-    false_alarms = np.asarray(found.reports["detection"].mean)[0, ..., min(1, shape.bins - 1)]
+    lowest = min(EVIDENT, shape.bins - 1)
+    false_alarms = np.asarray(found.reports["detection"].mean)[0, ..., lowest]
     if (fixtures := screening.fixtures(learned, false_alarms)).any():
         known = np.array(blocks.known)
         known[:, np.flatnonzero(fixtures)] += known[:, np.flatnonzero(fixtures)] == 0
@@ -72,7 +73,6 @@ def learn(
         reports[name] = x._replace(between=arrays[f"{name}_variance"])
     if update:
         arrays = with_statistics(arrays, found.statistics)
-        lowest = min(1, shape.bins - 1)
         rates = reports["detection"].mean[..., lowest]
         errors = shared_errors.measure(evidence, outcome.presence, rates, lowest)
         arrays["shared_error"] = arrays["shared_error"] + errors

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metajax.batch import check_memory, padded_length
-from metajax.metagen.audit import keys
-from metajax.metagen.audit.evidence import BINS, Evidence, Views
-from metajax.metagen.real.sightings import Sightings
+from metajax.io import keys
+from metajax.metagen.audit.evidence import Evidence, Views
+from metajax.metagen.real.sightings import BINS, Sightings
 
 _BLOCK_WORK = 2**19
 _FEWEST = {"scenes": 128, "hits": 2048, "views": 128, "kinds": 16}

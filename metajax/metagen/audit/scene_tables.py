@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from metajax.io import keys
 from metajax.io.detectors import Detections
-from metajax.metagen.audit import keys
 from metajax.metagen.audit.evidence import NOTHING, Evidence, codes
 
 _WORTH_LISTING = 0.1

@@ -12,8 +12,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import sparse, special
 
-from metajax.metagen.audit.evidence import BINS, EVIDENT, HIGH, LOW, Evidence
+from metajax.metagen.audit.evidence import EVIDENT, HIGH, LOW, Evidence
 from metajax.metagen.audit.learned import Learned
+from metajax.metagen.real.sightings import BINS
 
 _LOWEST_BINS = (EVIDENT, LOW, HIGH)
 _SURE, _SURE_OF_SLIGHT, _SLIGHT = 2.8, 4.5, 0.5
@@ -102,11 +103,12 @@ def screen(learned: Learned) -> Screen:
 def fixtures(learned: Learned, false_alarms: Float[np.ndarray, "source category"]) -> np.ndarray:
     """Detected at random in most frames, by sources that otherwise seldom err: always there."""
     _, either, mostly = screen(learned)
-    if not (either & mostly).any():
-        return either & mostly
-    others = ~(either & mostly) & (evident_hits(learned.arrays) > 0)
+    candidates = either & mostly
+    if not candidates.any():
+        return candidates
+    others = ~candidates & (evident_hits(learned.arrays) > 0)
     usual = false_alarms[: len(learned.detectors), np.flatnonzero(others)]
-    return either & mostly & (not usual.size or usual.mean() < _SELDOM)
+    return candidates & (not usual.size or usual.mean() < _SELDOM)
 
 
 def _sds_above(count: np.ndarray, mean: np.ndarray) -> np.ndarray:

@@ -57,8 +57,10 @@ def simulate_detections(
     check_count("scenes x categories", check_count("scenes", scenes) * count, most=2 * MOST_CELLS)
     fewest, most = frames if isinstance(frames, Sequence) else (frames, frames)
     check_count("the most frames", most, least=check_count("frames", fewest))
-    for name, value in (("coverage", coverage), *zip("fFmM", (*false_alarm, *miss), strict=True)):
-        check_number("a rate" if len(name) == 1 else name, value, 0, 1)
+    check_number("coverage", coverage, 0, 1)
+    for lowest, highest in (false_alarm, miss):
+        check_number("a rate", lowest, 0, 1)
+        check_number("a rate", highest, 0, 1)
     size = 1 / check_number("correlation", correlation, 1e-6, 0.999) - 1
 
     weights = rng.gamma(3, size=count) * (

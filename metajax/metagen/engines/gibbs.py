@@ -55,7 +55,7 @@ def sample(
     nothing = jax.tree.map(jnp.zeros_like, prior)
 
     def block_at(index: Any) -> Any:
-        return jax.tree.map(lambda x: x[index][..., None, None], blocks)
+        return in_kernel(jax.tree.map(lambda x: x[index], blocks))
 
     def believe(statistics: Parts) -> Parts:
         return jax.tree.map(lambda x, y: x + schedule.learning * y, prior, statistics)
@@ -122,6 +122,11 @@ def sample(
     }
     presence, sizes = (x / schedule.kept.astype(float) for x in judged)
     return Averages(presence, sizes, jax.tree.map(over_chains, statistics), merged)
+
+
+def in_kernel(block: Any) -> Any:
+    """With the lane and system axes, of 1, that the parts expect."""
+    return jax.tree.map(lambda x: x[..., None, None], block)
 
 
 def add_scenes(total: Parts, statistics: Parts) -> Parts:

@@ -42,7 +42,7 @@ def run_filter(key: PRNGKeyArray, model: Model, scenes: Sightings, blocks: Sight
     parameters, _ = engine.run(seed, model, scenes, _categories(model), engine.particles)
 
     def judge(block: Sightings) -> Any:
-        weights, _ = model.weigh(parameters, _in_kernel(block))
+        weights, _ = model.weigh(parameters, gibbs.in_kernel(block))
         presence, _ = worlds.marginals(worlds.posterior(weights))
         return presence[..., 0], worlds.most_probable(weights)[..., 0]
 
@@ -55,7 +55,7 @@ def count(model: Model, blocks: Sightings, presence: Array, world: Array) -> Inf
     prior = model.prior(_categories(model), (1, 1))
 
     def add(total: Parts, block: Any) -> tuple[Parts, None]:
-        added = model.statistics(_in_kernel(block[0]), block[1][..., None])
+        added = model.statistics(gibbs.in_kernel(block[0]), block[1][..., None])
         return gibbs.add_scenes(total, added), None
 
     statistics, _ = lax.scan(add, jax.tree.map(jnp.zeros_like, prior), (blocks, presence))
@@ -72,10 +72,6 @@ def _likeliest(presence: Float[Array, "category lane"], sizes: Float[Array, "siz
     _, independent = worlds.marginals(worlds.posterior(open_ended(log_odds, 0 * sizes)))
     factor = jnp.log((sizes + 1e-6) / (independent + 1e-6))
     return worlds.most_probable(open_ended(log_odds, factor))[..., 0]
-
-
-def _in_kernel(block: Sightings) -> Sightings:
-    return jax.tree.map(lambda x: x[..., None, None], block)
 
 
 def _categories(model: Any) -> int:

@@ -1,7 +1,7 @@
 """The observation model for real detectors: correlated frames, scores, and several sources.
 
 Within a view, a category's number of detections is beta-binomial and their bins of scores are
-Dirichlet-multinomial. Both are Polya urns, so each detection costs one logarithm.
+Dirichlet-multinomial. Both are Polya urns, so each detection adds one term to each.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from metajax.metagen.parts import PerCategory
 from metajax.metagen.real import sightings
 from metajax.metagen.real.pooling import pooled_rates, pooled_shares
 from metajax.metagen.real.sightings import (
+    BINS,
     MID_SCORES,
     SeesSightings,
     Sightings,
@@ -27,7 +28,6 @@ from metajax.numerics import random
 from metajax.numerics.beta import Beta
 from metajax.numerics.layout import stage
 
-BINS = len(MID_SCORES)
 _SCORE_CONCENTRATION, _TELLING_SCORES, _ANY_SCORE = 4.0, 16.0, 0.02
 _OWN_DISPERSION = 10.0
 # Each pair below is for an absent category, then for a present one.

@@ -15,6 +15,7 @@ from metajax.metagen.parts import PerCategory
 
 THRESHOLDS = np.array([0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
 """The lower ends of the bins of scores. Detections without a score are in the last."""
+BINS = len(THRESHOLDS)
 MID_SCORES = (THRESHOLDS + np.append(THRESHOLDS[1:], 1)) / 2
 _RULED_OUT = -100.0
 
