@@ -89,7 +89,7 @@ def _compare(folder: Path, ours: dict[str, Any]) -> None:
     try:
         theirs = json.loads((folder / _HEADER).read_bytes())
         version, settings = theirs["format"], dict(theirs["settings"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise ValueError(
             f"{folder / _HEADER} is damaged: delete the folder to start again"
         ) from None

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from metajax.io.labels import Labels
 from metajax.io.sheet import MOST_COLUMNS, Sheet
 from metajax.io.table import Table
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 
 # Other usual names of roles, among them the Confidence Database's.
 ALIASES = {

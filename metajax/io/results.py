@@ -94,7 +94,7 @@ def write_results(
             }
             try:
                 _move_in(staged, out, stale)
-            except (KeyboardInterrupt, SystemExit):  # finish, or old and new files would mix
+            except KeyboardInterrupt, SystemExit:  # finish, or old and new files would mix
                 _move_in(staged, out, stale)
                 raise
         else:
@@ -139,7 +139,7 @@ def _read_summary(out: Path) -> dict[str, Any]:
         summary = json.loads(
             (out / (_PENDING if (out / _PENDING).exists() else SUMMARY)).read_bytes()
         )
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
     return (
         summary if isinstance(summary, dict) and isinstance(summary.get("settings"), dict) else {}

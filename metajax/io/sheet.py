@@ -1,11 +1,11 @@
 """What every format of table offers to the reader."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import pandas as pd
 
-Misfit: TypeAlias = Callable[[Sequence[object]], tuple[int, int]]
+type Misfit = Callable[[Sequence[object]], tuple[int, int]]
 """Of a row as the header: the required columns that it lacks, and minus those that it names.
 
 The second keeps a title such as "Frame list" from passing for a header.

@@ -46,7 +46,7 @@ def values_of(
         absent |= ~numeric
     absent &= ~texts.isin(named)
     order = pd.Index(cells.natural_order(set(texts[~absent])), dtype=object)
-    codes = np.append(np.where(absent, -1, order.get_indexer(pd.Index(texts))), -1)
+    codes = np.concatenate([np.where(absent, -1, order.get_indexer(pd.Index(texts))), [-1]])
     return pd.Categorical.from_codes(codes[labels.codes], order)
 
 

@@ -32,7 +32,7 @@ def confidence_of(
     values = values_of(table, role, missing, listed)
     if not 2 <= len(set(listed)) == len(listed) <= MOST_RATINGS:
         raise ValueError(f"ratings must list 2 to {MOST_RATINGS} different levels, not {order!r}")
-    place = np.append(pd.Index(listed).get_indexer(values.categories), -1)[values.codes]
+    place = np.concatenate([pd.Index(listed).get_indexer(values.categories), [-1]])[values.codes]
     table.refuse(role, (place < 0) & (values.codes >= 0), f"one of the ratings {', '.join(listed)}")
     levels = np.array([cells.to_number(text) for text in listed])
     if not (np.diff(levels) > 0).all():  # words, or a scale that runs backwards

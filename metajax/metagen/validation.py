@@ -134,7 +134,7 @@ def _as_array(name: str, value: Any) -> Any:
     try:
         if array.dtype.kind in "biufO":
             return np.ma.filled(array.astype(float), np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"{name} must hold numbers and no gaps, not values of type {array.dtype}")
 

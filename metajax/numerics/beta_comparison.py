@@ -47,7 +47,9 @@ def _log_tail_with_slopes(cells: Any, tangents: Any) -> Any:
     digammas = _digamma(jnp.stack([a, b, c, d, a + b, c + d, a + c, b + d, a + b + c + d]))
     of_rows, of_columns = jnp.repeat(digammas[4:6], 2, 0), jnp.concatenate([digammas[6:8]] * 2)
     slopes = slopes / total[None] + of_rows + of_columns - digammas[:4] - digammas[8:]
-    return _log_h(a, b, c, d) + jnp.log(total), sum(map(jnp.multiply, slopes, tangents))
+    return _log_h(a, b, c, d) + jnp.log(total), sum(
+        map(jnp.multiply, slopes, tangents, strict=True)
+    )
 
 
 def _sum_steps(a: Array, b: Array, c: Array, d: Array, with_slopes: bool) -> tuple[Array, Any]:

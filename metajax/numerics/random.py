@@ -7,7 +7,7 @@ depends only on its system's seed and its position, so never on how a batch is c
 
 import functools
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, UInt32
 
 from metajax.numerics.layout import stage
 
-Seed: TypeAlias = UInt32[Array, "2 system"]
+type Seed = UInt32[Array, "2 system"]
 
 # Random123 (Salmon et al. 2011) knows no statistical flaw in Threefry-2x32 from 13 rounds on.
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24, 13, 15, 26, 6, 17)

@@ -1,7 +1,7 @@
 """A Beta belief about one's own accuracy on a task, and the rules that update it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +10,9 @@ from jaxtyping import Array, ArrayLike, Float
 
 from metajax.numerics.beta import Beta
 
-Belief: TypeAlias = Beta
-Parameters: TypeAlias = Mapping[str, Any]
-Update: TypeAlias = Callable[[Parameters, Belief, Array, Array], Belief]
+Belief = Beta
+type Parameters = Mapping[str, Any]
+type Update = Callable[[Parameters, Belief, Array, Array], Belief]
 """(parameters, belief, evidence, feedback) -> what one trial adds to alpha and beta.
 
 `evidence` is 0 or 1 after feedback, and the trial's confidence otherwise.

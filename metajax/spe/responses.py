@@ -1,7 +1,6 @@
 """How beliefs become a block's choice of task, and its ratings."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +11,9 @@ from metajax import sdt
 from metajax.numerics.beta_comparison import log_exceedance
 from metajax.spe.learner import Belief, Parameters
 
-Choose: TypeAlias = Callable[[Parameters, Belief, Belief, Array], tuple[Array, ...]]
+type Choose = Callable[[Parameters, Belief, Belief, Array], tuple[Array, ...]]
 """(parameters, belief 1, belief 2, feedback 1 - feedback 2) -> log P of choosing each task."""
-Rate: TypeAlias = Callable[[Parameters, Belief, Array], Array]
+type Rate = Callable[[Parameters, Belief, Array], Array]
 """(parameters, belief, rating in (0, 1)) -> the rating's log density."""
 
 

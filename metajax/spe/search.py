@@ -1,7 +1,7 @@
 """Fits of several parameters: L-BFGS from several starts, then profile-likelihood intervals."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from metajax.spe.likelihood import Blocks, predict_at
 from metajax.spe.models import Model
 from metajax.spe.packing import Group
 
-Climb: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+type Climb = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """(unit, start, free), a row for each problem -> each one's maximum and its log-likelihood.
 
 Points are positions from 0 to 1 in each parameter's range.
@@ -79,8 +79,10 @@ def estimate(
         middle = len(_TOWARDS_A_BOUND)
         profile = np.insert(profile, middle, height[unit, None], axis=-1)
         grid = np.insert(grid, middle, best[unit][:, mask], axis=-1)
-        estimates.bounds[np.ix_(unit, mask)] = profiles.interval(grid, profile, level)
-        estimates.depth[np.ix_(unit, mask)] = np.ptp(profile, axis=-1)
+        estimates.bounds[unit[:, None], np.flatnonzero(mask)] = profiles.interval(
+            grid, profile, level
+        )
+        estimates.depth[unit[:, None], np.flatnonzero(mask)] = np.ptp(profile, axis=-1)
         beaten = its_height > height[unit] + _WORTH_ANOTHER_CLIMB
         if not (beaten.any() and attempts_left):
             break

@@ -60,10 +60,18 @@ class Sources(NamedTuple):
         return FRAME_MODEL.inverted(prior[0], belief[0])
 
     def log_likelihood(self, parameters, observation):
-        return map(sum, zip(*map(FRAME_MODEL.log_likelihood, parameters, observation), strict=True))
+        return map(
+            sum,
+            zip(
+                *map(FRAME_MODEL.log_likelihood, parameters, observation, strict=True), strict=True
+            ),
+        )
 
     def log_predictive(self, belief, observation):
-        return map(sum, zip(*map(FRAME_MODEL.log_predictive, belief, observation), strict=True))
+        return map(
+            sum,
+            zip(*map(FRAME_MODEL.log_predictive, belief, observation, strict=True), strict=True),
+        )
 
     def observed(self, observation):
         return sum(each.frames for each in observation) > 0

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from metajax.io.detectors.output import Output
 from metajax.io.reader import Source, read_table
 from metajax.io.table import Table
 
-ClassesSource: TypeAlias = Source | Sequence[str] | Mapping[Any, str]
+type ClassesSource = Source | Sequence[str] | Mapping[Any, str]
 
 _ALIASES = {
     "id": ("class_id", "category_id", "index"),

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from metajax.io.labels import Labels, pair
 from metajax.io.reader import Source
 from metajax.io.table import Table
 
-FramesSource: TypeAlias = Source | Sequence[str | os.PathLike[str]]
+type FramesSource = Source | Sequence[str | os.PathLike[str]]
 
 _LAYOUTS = (("frame",), ("image",), ("start",))
 _HEADINGS = {cells.simplify(x) for (role,) in _LAYOUTS for x in (role, *roles.ALIASES[role])}
@@ -66,7 +66,9 @@ def locate(rows: Rows, listing: Listing, *, loosely: bool) -> np.ndarray:
         wanted = pair(Labels(scene, listing.scene.texts), Labels(frame, listing.frame.texts))
         wanted[frame < 0] = -1
         keys = pd.Series(pair(listing.scene, listing.frame)).drop_duplicates()
-        entry = np.append(keys.index, -1).astype(np.int32)[pd.Index(keys).get_indexer(wanted)]
+        entry = np.concatenate([keys.index, [-1]]).astype(np.int32)[
+            pd.Index(keys).get_indexer(wanted)
+        ]
     if alone.any():
         names = rows.frame.take(alone).used()
         ways = (

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ from metajax.io.detectors import (
 from metajax.io.detectors.output import Output
 from metajax.io.reader import Source
 
-Sources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]]
+type Sources = Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]]
 
 UNNAMED = "detector"
 _RESULTS = (".csv", ".tsv", ".txt", ".json", ".parquet", *formats.WORKBOOKS)

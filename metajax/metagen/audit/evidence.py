@@ -163,7 +163,7 @@ def _known(
     known[scene[held], category[held]] = 1
     if one_per_scene and (crowded := (known > 0).sum(axis=1) > 1).any():
         raise ValueError(
-            f"the known scene {scenes[crowded.argmax()]!r} has several classes, "
+            f"the known scene {scenes[int(crowded.argmax())]!r} has several classes, "
             "and --one-per-scene allows one"
         )
     return known

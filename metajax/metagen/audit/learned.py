@@ -87,7 +87,7 @@ class Learned:
             if (version := stored.pop("format")) == FORMAT:
                 arrays = {name: np.array(x, float) for name, x in stored.pop("arrays").items()}
                 return cls(**stored, arrays=arrays)._checked()
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
+        except ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError:
             raise ValueError(
                 f"{path} is not a whole learned.json, as `metajax metagen fit` writes it"
             ) from None

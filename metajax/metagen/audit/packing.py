@@ -97,7 +97,7 @@ def pack(evidence: Evidence, shape: Shape, layout: Layout) -> Sightings:
         layout,
         _length(view_lists, "views"),
     )
-    kinds = [np.append(0, x) for x in kinds]
+    kinds = [np.concatenate([[0], x]) for x in kinds]
     of_kinds = _stack(
         ((x // longest, np.float32(x % longest)) for x in kinds), layout, _length(kinds, "kinds")
     )

@@ -87,7 +87,8 @@ def simulate_detections(
         level = np.where(
             there[view, category], 1 - misses[category] + rng.normal(0, 0.6, len(view)), -2
         )
-        view, category, start, level = (np.repeat(x, runs) for x in (view, category, start, level))
+        view, category, start = (np.repeat(x, runs) for x in (view, category, start))
+        level = np.repeat(level, runs)
         columns = {
             "scene": scene[view],
             "frame": (start + _count_up(runs)) % length[view],
