@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metajax.numerics.convergence import r_hat
+
 _LARGEST_R_HAT = 1.01
 
 
@@ -52,11 +54,8 @@ class Posterior:
         return pd.DataFrame(rows)
 
     def to_arviz(self) -> Any:
-        """The draws as the installed ArviZ holds them. Needs the `arviz` extra."""
-        import arviz
-
-        tree = self.to_datatree()
-        return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+        """The draws as ArviZ holds them. Needs the `arviz` extra."""
+        return self.to_datatree()
 
     def to_datatree(self) -> Any:
         """An `xarray.DataTree` in ArviZ's layout."""
@@ -85,10 +84,8 @@ def summarise(draws: np.ndarray, level: float) -> dict[str, Any]:
 
 
 def _r_hat(draws: np.ndarray) -> np.ndarray:
-    """Split R-hat. A chain that never moved has none, and counts as unconverged."""
-    from numpyro.diagnostics import split_gelman_rubin
-
-    return np.nan_to_num(split_gelman_rubin(draws.astype(float)), nan=np.inf)
+    """A chain that never moved has none, and counts as unconverged."""
+    return np.nan_to_num(r_hat(draws.astype(float)), nan=np.inf)
 
 
 def _ess(draws: np.ndarray) -> float:

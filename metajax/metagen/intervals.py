@@ -17,6 +17,7 @@ from metajax.metagen import parts, scenes, worlds
 from metajax.metagen.engines import ENGINES
 from metajax.metagen.parts import Model, Parts
 from metajax.numerics import random
+from metajax.numerics.convergence import r_hat
 from metajax.numerics.layout import keep_where
 
 _CHAINS, _DRAWS, _WARM_UP = 16, 48, 8
@@ -45,8 +46,9 @@ def posterior_intervals(
 
         chains, draws = lax.scan(draw, chains, length=_WARM_UP + _DRAWS)
         draws = jax.tree.map(lambda x: x[_WARM_UP:], draws)
-        r_hats = [_split_r_hat(x).reshape(-1, systems) for x in jax.tree.leaves(draws)]
-        newly_mixed = (jnp.concatenate(r_hats).max(axis=0) < _LARGEST_R_HAT) & ~mixed
+        r_hats = [r_hat(x.swapaxes(0, 1)).reshape(-1, systems) for x in jax.tree.leaves(draws)]
+        # A rate that the prior pins to one value has no R-hat, and nothing to mix.
+        newly_mixed = ~(jnp.concatenate(r_hats) >= _LARGEST_R_HAT).any(axis=0) & ~mixed
         found = jax.tree.map(lambda x: jnp.quantile(lax.collapse(x, 0, 2), tails, axis=0), draws)
         return chains, 4 * thinning, keep_where(newly_mixed, found, bounds), mixed | newly_mixed
 
@@ -88,11 +90,3 @@ def _sweep(
         statistics,
     )
     return seed, parts.draw(parameter_seed, belief)
-
-
-def _split_r_hat(draws: Array) -> Array:
-    """Gelman and Rubin's statistic over the halves of chains, for `[draw, chain, ...]`."""
-    halves = jnp.concatenate(jnp.split(draws, 2), axis=1)
-    within = halves.var(axis=0, ddof=1).mean(axis=0)
-    between = halves.mean(axis=0).var(axis=0, ddof=1)
-    return jnp.sqrt(1 - 1 / len(halves) + jnp.where(between > 0, between / within, 0))
