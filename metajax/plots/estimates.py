@@ -4,10 +4,10 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from metajax.plots import style
+from metajax.plots.fonts import Figure
 
 if TYPE_CHECKING:
     from metajax.spe import Comparison, Recency

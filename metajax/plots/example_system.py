@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from metajax.metagen import Study
 from metajax.plots import style
+from metajax.plots.fonts import Figure
 
 _EMPTY = "#F0F0F0"
 _SHARES = LinearSegmentedColormap.from_list("shares", [_EMPTY, style.BLUE])

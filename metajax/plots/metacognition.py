@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from metajax.plots import style
+from metajax.plots.fonts import Figure
 
 if TYPE_CHECKING:
     from metajax.metad import Fit

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from metajax.plots import style
+from metajax.plots.fonts import Figure
 
 if TYPE_CHECKING:
     from metajax.spe import Fit

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from metajax.metagen import Study
 from metajax.metagen.evaluation.tables import FEWEST_SCENES_IN_A_WINDOW
 from metajax.plots import style
+from metajax.plots.fonts import Figure
 
 _MODELS: dict[str, dict[str, Any]] = {
     "oracle": {"label": "Oracle", "color": style.BLACK, "linestyle": "--", "linewidth": 0.9},

@@ -3,7 +3,8 @@
 import math
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+
+from metajax.plots.fonts import Figure
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"

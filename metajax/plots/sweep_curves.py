@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from metajax.metagen import Sweep
 from metajax.plots import style
+from metajax.plots.fonts import Figure
 
 _COLOURS = [style.BLUE, style.VERMILION, style.GREEN, style.PURPLE, style.ORANGE, style.SKY]
 _MOST_LINES = 12
