@@ -1,8 +1,14 @@
 """Checks on users' options, shared by every model."""
 
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
+
+
+def differing_settings(ours: Mapping[str, object], theirs: Mapping[str, object]) -> list[str]:
+    """The names on which two runs differ. `float64` is recorded only where it was turned on."""
+    ours, theirs = ({"float64": False, **each} for each in (ours, theirs))
+    return [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
 
 
 def check_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:

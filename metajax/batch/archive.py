@@ -1,6 +1,7 @@
 """A pytree of arrays as the bytes of an `.npz` file, with each array named by its path."""
 
 import io
+import zipfile
 from typing import Any
 
 import jax
@@ -15,6 +16,17 @@ def to_bytes(tree: Any) -> bytes:
 
 
 def from_bytes(content: bytes, like: Any) -> Any:
+    """Raises `ValueError` if any byte that matters is damaged."""
+    try:
+        return _read(content, like)
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds, by where the damage is
+        raise ValueError("the archive is damaged") from error
+
+
+def _read(content: bytes, like: Any) -> Any:
+    # NumPy reads as much as an array's header says, which may stop short of the checksum.
+    if name := zipfile.ZipFile(io.BytesIO(content)).testzip():
+        raise zipfile.BadZipFile(name)
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         return jax.tree.map_with_path(
             lambda path, _: arrays[f"result{jax.tree_util.keystr(path)}"][()], like

@@ -6,17 +6,18 @@ result of those ids). A file is only ever added, by a rename, so a kill or a ful
 
 import contextlib
 import json
+import operator
 import os
-import tempfile
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
 
+from metajax import staging
 from metajax.batch import archive
 from metajax.batch.reduction import Merger
+from metajax.checks import differing_settings
 
 FORMAT = 1
 _HEADER, _LOCK = "checkpoint.json", "lock"
@@ -54,7 +55,7 @@ class Checkpoint(NamedTuple):
         done, merger = 0, Merger()
         for path in sorted(Path(self.folder).glob(f"{_ID}-{_ID}.npz")):
             start, stop = map(int, path.stem.split("-"))
-            with contextlib.suppress(zipfile.BadZipFile, EOFError, ValueError):
+            with contextlib.suppress(ValueError):
                 if start == done:
                     merger.add(archive.from_bytes(path.read_bytes(), like))
                     done = stop
@@ -71,8 +72,8 @@ def discard(folder: Path) -> None:
             with _locked(lock.parent):
                 pass
         # Moved aside first, so that a kill cannot leave half a checkpoint.
-        with tempfile.TemporaryDirectory(prefix=".metajax-", dir=folder.parent) as aside:
-            folder.rename(Path(aside, "discarded"))
+        with staging.aside(folder.parent) as discarded:
+            folder.rename(discarded)
 
 
 @contextlib.contextmanager
@@ -88,15 +89,14 @@ def _locked(folder: Path) -> Iterator[None]:
 def _compare(folder: Path, ours: dict[str, Any]) -> None:
     try:
         theirs = json.loads((folder / _HEADER).read_bytes())
-        version, settings = theirs["format"], dict(theirs["settings"])
-    except ValueError, KeyError, TypeError:
+        version, settings = operator.index(theirs["format"]), dict(theirs["settings"])
+    except ValueError, KeyError, TypeError, RecursionError:
         raise ValueError(
             f"{folder / _HEADER} is damaged: delete the folder to start again"
         ) from None
-    if version != FORMAT:
+    if version > FORMAT:
         raise ValueError(f"{folder} has checkpoint format {version}: it needs a newer metajax")
-    names = dict.fromkeys([*ours["settings"], *settings])
-    if differing := [name for name in names if settings.get(name) != ours["settings"].get(name)]:
+    if differing := differing_settings(ours["settings"], settings):
         raise ValueError(
             f"{folder} holds an unfinished run with other settings ({', '.join(differing)}): "
             "finish that run, choose another folder, or delete this one"

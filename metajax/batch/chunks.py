@@ -1,9 +1,6 @@
 """How many ids a device takes at a time."""
 
-import math
-
 import jax
-import psutil
 
 # Values in the innermost loop and values in all, for one chunk. On a CPU the first keeps that loop
 # in cache; an accelerator wants as much as its memory holds.
@@ -26,19 +23,3 @@ def padded_length(length: int) -> int:
     """The next of 1, 2, 3, 4, 6, 8, 12, ..., so that data of a similar size compile once."""
     power = 1 << (max(int(length), 1) - 1).bit_length()
     return power * 3 // 4 if power >= 4 and 4 * length <= 3 * power else power
-
-
-def check_memory(each_device: int, advice: str, *, host: int = 0) -> None:
-    """Refuse at once a run that needs these many bytes, if they are not there."""
-    needed, there = host, psutil.virtual_memory().total
-    if jax.default_backend() == "cpu":
-        needed += each_device * jax.local_device_count()
-    elif each_device > (
-        limit := (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
-    ):
-        needed, there = each_device, limit
-    if needed > there:
-        raise ValueError(
-            f"this needs about {needed / 2**30:,.0f} GiB of memory, "
-            f"and there are {there / 2**30:,.0f}: {advice}"
-        )

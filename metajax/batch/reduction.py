@@ -10,7 +10,10 @@ from jaxtyping import Array, ArrayLike, Bool
 
 
 class Best(NamedTuple):
-    """Keeps the `value` of the id with the highest `score`; on a tie, that of the lowest id."""
+    """Keeps the `value` of the id with the highest `score`; on a tie, that of the lowest id.
+
+    A score of NaN counts as minus infinity.
+    """
 
     score: ArrayLike
     value: Any
@@ -31,14 +34,23 @@ def reduce_chunk(results: Any, counted: Bool[Array, " id"]) -> Any:
 
     def reduce(each: Any) -> Any:
         if isinstance(each, Best):
-            score = jnp.where(counted, each.score, -jnp.inf)
-            winner = jnp.argmax(score)
+            score = jnp.asarray(each.score, np.float64)
+            score = jnp.where(counted & ~jnp.isnan(score), score, -np.inf)
+            winner = jax.lax.argmax(score, 0, np.int32)
             return jax.tree.map(lambda x: x[winner], Best(score, each.value))
         if isinstance(each, Rows):
             return each
-        return each.sum(axis=0, where=jnp.expand_dims(counted, range(1, each.ndim)))
+        real = jnp.expand_dims(counted, range(1, each.ndim))
+        return each.sum(axis=0, dtype=_widest(each.dtype), where=real)
 
-    return jax.tree.map(reduce, results, is_leaf=_is_wrapped)
+    with jax.enable_x64():
+        return jax.tree.map(reduce, results, is_leaf=_is_wrapped)
+
+
+def _widest(dtype: np.dtype) -> type[np.number]:
+    return {"b": np.int64, "i": np.int64, "u": np.int64, "c": np.complex128}.get(
+        dtype.kind, np.float64
+    )
 
 
 def from_devices(chunks: Any, ids: int) -> Any:
@@ -49,7 +61,7 @@ def from_devices(chunks: Any, ids: int) -> Any:
             return jax.tree.map(lambda x: x[np.argmax(each.score)], each)
         if isinstance(each, Rows):
             return jax.tree.map(lambda x: np.concatenate(x)[:ids], each)
-        return each.sum(axis=0, dtype=np.int64 if each.dtype.kind in "iu" else np.float64)
+        return each.sum(axis=0)
 
     return jax.tree.map(reduce, jax.device_get(chunks), is_leaf=_is_wrapped)
 
@@ -59,7 +71,7 @@ def merge(results: Sequence[Any]) -> Any:
 
     def reduce(*each: Any) -> Any:
         if isinstance(each[0], Best):
-            return max(each, key=lambda best: best.score)
+            return max(each, key=lambda best: np.fmax(best.score, -np.inf))
         if isinstance(each[0], Rows):
             return jax.tree.map(lambda *rows: np.concatenate(rows), *each)
         return sum(each[1:], each[0])

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from metajax.cli import options, shell, terminal
+from metajax.cli.runtime import Cluster
 from metajax.defaults import DESIGN
 
 app = typer.Typer(no_args_is_help=True, help="Measure metacognitive ability from confidence.")
@@ -127,11 +128,15 @@ def recover(
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
     process_id: options.ProcessId = None,
+    gpus: options.Gpus = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn how many trials it takes to recover meta-d'."""
-    arguments, cluster = options.arguments(locals()), (coordinator, processes, process_id)
+    arguments, cluster = (
+        options.arguments(locals()),
+        Cluster(coordinator, processes, process_id, gpus),
+    )
     progress = "Experiments", experiments * len(set(trials or [0]))
     result = shell.run(
         "metad recover",

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from metajax.cli import audit, options, shell, terminal
+from metajax.cli.runtime import Cluster
 
 app = typer.Typer(no_args_is_help=True, help="Learn a detector's error rates without labels.")
 
@@ -49,6 +50,7 @@ def study(
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
     process_id: options.ProcessId = None,
+    gpus: options.Gpus = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -62,7 +64,7 @@ def study(
         overwrite,
         figures=["figure2", "figure3"],
         progress=progress,
-        cluster=(coordinator, processes, process_id),
+        cluster=Cluster(coordinator, processes, process_id, gpus),
     )
     figures: Any = result.comparison.set_index("measure").dropna(axis="columns", how="all")
     rows = [
@@ -102,11 +104,15 @@ def sweep(
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
     process_id: options.ProcessId = None,
+    gpus: options.Gpus = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run the study over a grid. Repeat an option to give it several values."""
-    arguments, cluster = options.arguments(locals()), (coordinator, processes, process_id)
+    arguments, cluster = (
+        options.arguments(locals()),
+        Cluster(coordinator, processes, process_id, gpus),
+    )
     for name in arguments.keys() & {"frames", "true_prior", "prior"}:
         option = "--" + name.replace("_", "-")
         arguments[name] = [options.two_numbers(option, text) for text in arguments[name]]

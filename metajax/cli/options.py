@@ -30,6 +30,9 @@ Coordinator = Annotated[
 ]
 Processes = Annotated[int | None, Option(help="With --coordinator: how many there are.")]
 ProcessId = Annotated[int | None, Option(help="With --coordinator: which this is, from 0.")]
+Gpus = Annotated[
+    str | None, Option(metavar="0,1", help="Use only these of the node's GPUs. All by default.")
+]
 
 
 def two_numbers(option: str, text: str) -> tuple[float, float]:
@@ -85,7 +88,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "edges": partial(numbers, "--edges"),
     "criteria": partial(numbers, "--criteria"),
 }
-_THE_SHELLS_OWN = ("out", "overwrite", "arviz", "coordinator", "processes", "process_id")
+_THE_SHELLS_OWN = ("out", "overwrite", "arviz", "coordinator", "processes", "process_id", "gpus")
 
 
 def arguments(given: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import importlib
 import importlib.util
 import inspect
 import os
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 
 from metajax.cli import terminal
 from metajax.cli.options import folder
-from metajax.cli.runtime import configure_jax, join_processes
+from metajax.cli.runtime import ALONE, Cluster, configure_jax, start_devices
 
 _CHECKPOINTS = ".checkpoint"
 _SUFFIXES = {"systems": ".parquet", "learned": ".json"}
@@ -28,17 +27,17 @@ def run(
     figures: Sequence[str] = (),
     progress: tuple[str, int] | None = None,
     arviz: bool = False,
-    cluster: tuple[Any, Any, Any] = (None, None, None),
+    cluster: Cluster = ALONE,
 ) -> Any:
     """Call the function that `command` names, write its tables and `figures`, and return them.
 
     In a `cluster` of processes, all but the first end here.
     """
     destination = folder(out)
-    if arviz and not all(map(importlib.util.find_spec, ("xarray", "h5netcdf"))):
-        raise ValueError('--arviz needs the extra of that name: pip install ".[arviz]" in a clone')
+    if arviz:
+        _check_arviz()
     configure_jax()
-    join_processes(*cluster)
+    start_devices(cluster)
     from metajax.batch import checkpoint, processes
     from metajax.io.results import check_destination, write_results
 
@@ -62,8 +61,6 @@ def run(
         )
         if resumable:
             checkpoint.discard(scratch / name)
-            for left_by_a_kill in scratch.glob(".metajax-*"):
-                shutil.rmtree(left_by_a_kill, ignore_errors=True)
             with contextlib.suppress(OSError):  # another command's work may be in it
                 scratch.rmdir()
 
@@ -76,13 +73,22 @@ def run(
             )
         processes.on_leader(write)
     except (ValueError, OSError, KeyboardInterrupt, SystemExit) as error:
-        if cluster[0] is None:
+        if cluster.coordinator is None:
             raise
         print(f"metajax: {error if isinstance(error, Exception) else 'stopped'}", file=sys.stderr)
         os._exit(1)  # an ordinary exit would wait for the other processes
-    if cluster[2]:
+    if cluster.process_id:
         sys.exit()
     return result
+
+
+def _check_arviz() -> None:
+    missing = [x for x in ("xarray", "h5netcdf", "h5py") if not importlib.util.find_spec(x)]
+    if missing:
+        advice = 'pip install ".[arviz]" in a clone'
+        if "h5py" in missing and sys.version_info >= (3, 15):
+            advice = f"h5py has no build for Python 3.15 yet, so use Python 3.14 and {advice}"
+        raise ValueError(f"--arviz needs {', '.join(missing)}: {advice}")
 
 
 def _settings(call: Any, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from metajax.cli import options, shell, terminal
+from metajax.cli.runtime import Cluster
 
 app = typer.Typer(no_args_is_help=True, help="Model how people judge their own performance.")
 
@@ -157,6 +158,7 @@ def recover(
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
     process_id: options.ProcessId = None,
+    gpus: options.Gpus = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -170,7 +172,7 @@ def recover(
         overwrite,
         figures=["recovery"],
         progress=progress,
-        cluster=(coordinator, processes, process_id),
+        cluster=Cluster(coordinator, processes, process_id, gpus),
     )
     terminal.print_frame(result.recovery.rename(columns={"correlation": "r"}), ".2g")
     if result.confusion is not None:

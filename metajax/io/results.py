@@ -2,11 +2,12 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from metajax import staging
+from metajax.checks import differing_settings
 from metajax.io.writer import write_csv
 
 SUMMARY = "summary.json"
@@ -41,8 +42,7 @@ def check_destination(
         return
     earlier = _read_summary(out)
     unknown = [name for name in present if name not in (SUMMARY, *earlier.get("files", ()))]
-    theirs = earlier.get("settings", {})
-    differing = [name for name in {**settings, **theirs} if theirs.get(name) != settings.get(name)]
+    differing = differing_settings(settings, earlier.get("settings", {}))
     if earlier.get("command") != command or unknown:
         cause = f"already holds {(unknown or present)[0]}, which `metajax {command}` did not write"
     elif differing:
@@ -68,10 +68,8 @@ def write_results(
     file does, the summary last.
     """
     summary = {**summary, "files": list(files)}
-    with tempfile.TemporaryDirectory(
-        prefix=".metajax-", dir=scratch or _nearest_existing(out)
-    ) as aside:
-        staged = Path(aside, "results")
+    staging.remove_abandoned(_nearest_existing(out.absolute().parent))
+    with staging.aside(scratch or _nearest_existing(out)) as staged:
         try:
             staged.mkdir()
             for name, content in files.items():

@@ -21,7 +21,7 @@ from metajax.metad.mle import fit_counts
 from metajax.metad.priors import PRIORS, CriteriaPrior
 from metajax.metad.roc import type_two_rocs
 from metajax.numerics import normal
-from metajax.numerics.precision import best_precision
+from metajax.numerics.precision import best_float, best_precision, default_float
 from metajax.provenance import provenance
 
 
@@ -121,7 +121,7 @@ def fit(
         raise ValueError(f"a condition cannot be named {clash.pop()!r}, which is a result's name")
     table = table.assign(**columns)
     summary = {
-        **provenance("metad fit", settings),
+        **provenance("metad fit", settings, estimates=precision_of(method)),
         **data.report,
         "subjects": int(table["subject"].nunique()),
         "status": table["status"].value_counts().to_dict(),
@@ -130,6 +130,10 @@ def fit(
     fitted = table["meta_d"].notna().to_numpy()
     roc = type_two_rocs(table.loc[fitted, data.keys[1:]], counts[fitted], probabilities[fitted])
     return Fit(summary, table, roc, data.bins, group, posterior)
+
+
+def precision_of(method: str) -> str:
+    return best_float() if method == "mle" else default_float()
 
 
 def _check_options(

@@ -16,6 +16,7 @@ from metajax.defaults import DESIGN, RatingDesign
 from metajax.metad.fitting import fit
 from metajax.metad.likelihood import rating_probabilities
 from metajax.metad.ratings import MOST_LEVELS_AS_THEY_ARE
+from metajax.numerics.precision import best_float, default_float
 from metajax.provenance import provenance
 
 MOST_TRIALS = 50_000_000
@@ -89,7 +90,8 @@ def recover(
     the number of experiments done, which `checkpoint`, a folder, keeps.
     """
     settings = {name: x for name, x in locals().items() if name != "design"} | design
-    header = provenance("metad recover", settings)
+    hierarchy = {"hierarchical_estimates": default_float()} if hierarchical else {}
+    header = provenance("metad recover", settings, estimates=best_float(), **hierarchy)
     lengths = dict.fromkeys(np.ravel(trials).tolist())
     designs = [_checked(RatingDesign(trials=length, **design)) for length in lengths]
     check_level(interval)

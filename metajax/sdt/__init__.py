@@ -7,7 +7,7 @@ from metajax.sdt.observer import (
     perceive,
     percept_at,
 )
-from metajax.sdt.probit import log_tail, probit_of_log
+from metajax.sdt.probit import log_tail
 
 __all__ = [
     "Percept",
@@ -16,5 +16,4 @@ __all__ = [
     "log_tail",
     "perceive",
     "percept_at",
-    "probit_of_log",
 ]

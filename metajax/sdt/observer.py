@@ -65,7 +65,7 @@ def expected_confidence(
     centre = lax.stop_gradient(mean - slope)
     low = jnp.maximum(centre - _REACH, 0)
     half = (centre + jnp.sqrt(jnp.minimum(centre, 0) ** 2 + _REACH**2) - low) / 2
-    log_mass = log_ndtr(mean, series_order=6) + 0.5 * math.log(2 * math.pi)
+    log_mass = log_ndtr(mean) + 0.5 * math.log(2 * math.pi)
 
     def doubt_at(node: Array, weight: Array) -> Array:
         sample = low + half * (node + 1)

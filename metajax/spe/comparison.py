@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metajax.io.reader import Source
+from metajax.numerics.precision import best_float
 from metajax.provenance import provenance
 from metajax.spe import search
 from metajax.spe.dataset import Dataset, load
@@ -98,7 +99,7 @@ def compare(
         if name in fits[each.name].free
     ]
     summary = {
-        **provenance("spe compare", settings),
+        **provenance("spe compare", settings, predictions=best_float()),
         "subjects": len(people),
         "folds": int(folds.max()) + 1,
         "baseline": candidates[0].name,

@@ -9,6 +9,7 @@ import pandas as pd
 from metajax.bayes.posterior import Posterior
 from metajax.checks import check_level
 from metajax.io.reader import Source
+from metajax.numerics.precision import best_float
 from metajax.provenance import provenance
 from metajax.spe import behaviour, estimation, models
 from metajax.spe.dataset import Dataset, load
@@ -162,7 +163,7 @@ def _tabulate(
     blocks.insert(0, "subject", people["subject"].to_numpy()[owner])
     choices = int(blocks.loc[blocks["p_task1"].notna(), "chosen_task"].count())
     summary = {
-        **provenance(command, settings),
+        **provenance(command, settings, predictions=best_float()),
         "model": model.name,
         "subjects": len(people),
         "blocks": len(blocks),

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import gammaln, log_ndtr
+from jax.scipy.special import gammaln, log_ndtr, ndtri_exp
 from jaxtyping import Array, Float
 
-from metajax import sdt
 from metajax.numerics.beta_comparison import log_exceedance
 from metajax.spe.learner import Belief, Parameters
 
@@ -36,7 +35,7 @@ def probit_choice(
     """Phi(temperature * probit(P) + feedback_bias * (feedback 1 - feedback 2))."""
     log_first, log_second = log_exceedance(first, second)
     behind = log_first < log_second
-    lower = sdt.probit_of_log(jnp.where(behind, log_first, log_second))
+    lower = ndtri_exp(jnp.where(behind, log_first, log_second))
     lead = parameters["temperature"] * jnp.where(behind, lower, -lower)
     lead += parameters["feedback_bias"] * more_feedback
     return log_ndtr(lead), log_ndtr(-lead)

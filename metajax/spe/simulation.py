@@ -12,6 +12,7 @@ from metajax import batch, sdt
 from metajax.checks import check_count, check_seed
 from metajax.io.reader import Source
 from metajax.numerics import random
+from metajax.numerics.precision import best_float
 from metajax.provenance import provenance
 from metajax.spe import models, responses
 from metajax.spe.dataset import load
@@ -88,7 +89,7 @@ def simulate(
     trials = trials.merge(responded, on=["subject", "block"], how="left")
 
     summary = {
-        **provenance("spe simulate", settings),
+        **provenance("spe simulate", settings, predictions=best_float()),
         "subjects": len(truth),
         "blocks": len(responded),
         "trials": len(trials),

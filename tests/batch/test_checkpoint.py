@@ -107,3 +107,28 @@ def test_other_shared_values_are_other_settings(tmp_path):
     assert batch.total(lambda _, x: x, KEY, 10, 1.0, checkpoint=checkpoint) == 10
     with pytest.raises(ValueError, match=r"other settings \(shared\)"):
         batch.total(lambda _, x: x, KEY, 10, 2.0, checkpoint=checkpoint)
+
+
+def test_damage_to_any_byte_is_noticed_or_harmless(tmp_path):
+    checkpoint, saved = batch.Checkpoint(tmp_path, {}), {"x": np.arange(12.0)}
+    checkpoint.save(0, 5, saved)
+    path = last_saved(tmp_path)
+    whole, noticed = path.read_bytes(), 0
+    for position in range(len(whole)):
+        for flip in (0x01, 0x63):
+            damaged = bytearray(whole)
+            damaged[position] ^= flip
+            path.write_bytes(damaged)
+            done, result = checkpoint.load(saved)
+            noticed += not done
+            assert not done or result["x"].tolist() == saved["x"].tolist()
+    assert noticed > len(whole)
+
+
+@pytest.mark.parametrize(
+    "header", ["", "[]", '{"format": "x", "settings": {}}', "[" * 10**6], ids=len
+)
+def test_a_damaged_header_is_named(tmp_path, header):
+    (tmp_path / "checkpoint.json").write_text(header)
+    with pytest.raises(ValueError, match=r"checkpoint\.json is damaged"):
+        run(tmp_path)

@@ -35,3 +35,20 @@ def test_other_counts_keys_and_shared_values_do_not_compile_again():
     once = chex.assert_max_traces(lambda key, scale: draw(key, scale), n=1)
     first = batch.total(once, KEY, 1000, 1.0, chunk=8)
     assert batch.total(once, jax.random.key(4), 77, 2.0, chunk=8)["sum"] < first["sum"]
+
+
+def test_one_large_chunk_is_summed_in_64_bits():
+    count = 131_072
+    values = jnp.int32(50_000), jnp.uint32(2**32 - 1), jnp.float16(3), jnp.float32(1 + 2**-23)
+    result = batch.total(lambda _: values, KEY, count, chunk=count)
+    assert result == tuple(count * value.item() for value in values)
+
+
+@pytest.mark.parametrize("chunk", [1, 3, 64])
+def test_the_best_score_is_never_nan(chunk):
+    def scored(key):
+        value = jax.random.uniform(key)
+        return batch.Best(jnp.where(value < 0.8, jnp.nan, value), value), batch.Rows(value)
+
+    best, rows = batch.total(scored, KEY, 40, chunk=chunk)
+    assert rows.value[0] < 0.8 < rows.value.max() == best.value == best.score

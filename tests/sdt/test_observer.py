@@ -1,5 +1,4 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,10 +29,3 @@ def test_sampled_trials_have_those_expectations():
             confidence[correct == outcome], sdt.expected_confidence(0.02, 0.01, 24, outcome)
         )
     assert sdt.k_ch_from_accuracy(stats.norm.cdf(0.48), 24) == pytest.approx(0.02, rel=1e-5)
-
-
-def test_probit_of_log_matches_scipy():
-    logs = -np.geomspace(0.8, 1e5, 60)
-    np.testing.assert_allclose(
-        sdt.probit_of_log(jnp.array(logs)), special.ndtri_exp(logs), rtol=1e-5
-    )

@@ -104,7 +104,7 @@ def test_recovery_refuses_a_k_conf_out_of_reach_and_leaves_no_settings_behind(tm
 
 @pytest.mark.slow
 def test_a_hierarchical_fit_finds_a_traits_effect_and_exports_to_arviz():
-    import arviz
+    arviz = pytest.importorskip("arviz")
 
     trait = np.linspace(-1, 1, 12)
     people = pd.DataFrame({"subject": range(12), "age": trait, "feedback_bias": 0.3 + trait})

@@ -4,13 +4,13 @@ import dataclasses
 import json
 import math
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from metajax import staging
 from metajax.metagen.audit.packing import Shape
 from metajax.metagen.real.prevalence import SIZES
 from metajax.metagen.real.sightings import BINS
@@ -72,9 +72,9 @@ class Learned:
         """As JSON. The file appears whole or not at all."""
         fields = vars(self) | {"arrays": {name: x.tolist() for name, x in self.arrays.items()}}
         text = json.dumps({"kind": _KIND, "format": FORMAT, **fields}, allow_nan=False)
-        with tempfile.TemporaryDirectory(prefix=".metajax-", dir=Path(path).parent) as aside:
-            Path(aside, "learned").write_text(text + "\n")
-            Path(aside, "learned").replace(path)
+        with staging.aside(Path(path).parent) as whole:
+            whole.write_text(text + "\n")
+            whole.replace(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Learned":
