@@ -8,7 +8,10 @@ import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
 # XLA stops at 256 bits unless told otherwise. A processor without wider vectors ignores this.
-_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 def on_each_device(function: Callable[[Any, Any], Any], devices: Any) -> Callable[[Any, Any], Any]:

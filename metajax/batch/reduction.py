@@ -1,12 +1,15 @@
 """Results are summed, but for those wrapped in `Best` or `Rows`."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool
+from jaxtyping import Array, ArrayLike, Bool, Int
+
+from metajax.numerics.layout import add_up
 
 
 class Best(NamedTuple):
@@ -25,8 +28,18 @@ class Rows(NamedTuple):
     value: Any
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Histogram:
+    """Adds up to `zeros(bins).at[index].add(count)`, with no such table made for each id."""
+
+    index: Int[Array, " entry"]
+    count: Int[Array, "entry *column"]
+    bins: int = dataclasses.field(metadata={"static": True})
+
+
 def _is_wrapped(node: Any) -> bool:
-    return isinstance(node, Best | Rows)
+    return isinstance(node, Best | Rows | Histogram)
 
 
 def reduce_chunk(results: Any, counted: Bool[Array, " id"]) -> Any:
@@ -40,17 +53,23 @@ def reduce_chunk(results: Any, counted: Bool[Array, " id"]) -> Any:
             return jax.tree.map(lambda x: x[winner], Best(score, each.value))
         if isinstance(each, Rows):
             return each
-        real = jnp.expand_dims(counted, range(1, each.ndim))
-        return each.sum(axis=0, dtype=_widest(each.dtype), where=real)
+        if isinstance(each, Histogram):
+            index = jnp.where(counted[:, None], each.index, each.bins).T
+            table = jnp.zeros((each.bins + 1, *each.count.shape[2:]), np.int64)
+            return table.at[index].add(each.count.swapaxes(0, 1), mode="promise_in_bounds")[:-1]
+        # Kernels hold ids on the last axis, so moving them back there costs nothing.
+        each = jnp.moveaxis(each, 0, -1)
+        real = jnp.where(jnp.broadcast_to(counted, each.shape), each, jnp.zeros_like(each))
+        if each.dtype == bool:  # a chunk's count is exact in float32, whose sums are the quickest
+            return real.astype(np.float32).sum(axis=-1).astype(np.int64)
+        return add_up(real.astype(_widest(each.dtype)), axis=-1)
 
     with jax.enable_x64():
         return jax.tree.map(reduce, results, is_leaf=_is_wrapped)
 
 
 def _widest(dtype: np.dtype) -> type[np.number]:
-    return {"b": np.int64, "i": np.int64, "u": np.int64, "c": np.complex128}.get(
-        dtype.kind, np.float64
-    )
+    return {"i": np.int64, "u": np.int64, "c": np.complex128}.get(dtype.kind, np.float64)
 
 
 def from_devices(chunks: Any, ids: int) -> Any:

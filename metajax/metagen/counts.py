@@ -1,6 +1,6 @@
 """The paper's observation model: independent frames, with two error rates for each category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from metajax.numerics.beta import Beta
 from metajax.numerics.layout import fold
+from metajax.numerics.logarithms import log
 
 
 class Counts(NamedTuple):
@@ -38,6 +39,8 @@ class IndependentFrames:
     false_alarm: Beta
     miss: Beta
     frames: tuple[int, int]
+    many_frames: bool = field(default=True, metadata={"static": True})
+    """Whether a simulated scene can have more frames than `random.FEW_TRIALS`."""
 
     def prior(self, categories: int) -> Rates:
         priors = Rates(self.false_alarm, self.miss)
@@ -59,17 +62,17 @@ class IndependentFrames:
         return Rates(Beta(*reversed(statistics.miss)), Beta(*reversed(statistics.false_alarm)))
 
     def inverted(self, prior: Rates, belief: Rates) -> Array:
-        assumed = _sds_below_chance(prior)
+        assumed = _squared_sds_below_chance(prior)
         # A prior that takes no side leaves it to the convention, which waits for more evidence.
-        enough = jnp.select([assumed < -2, assumed < 2], [2.0, 6.0], jnp.inf)
-        return _sds_below_chance(belief) > enough
+        enough = jnp.where(assumed < -(2**2), 2.0**2, jnp.where(assumed < 2**2, 6.0**2, jnp.inf))
+        return _squared_sds_below_chance(belief) > enough
 
     def log_likelihood(self, parameters: Rates, observation: Counts) -> tuple[Array, Array]:
         detected, undetected = observation.detected, observation.undetected
         false_alarm, miss = parameters
         return (
-            detected * jnp.log(false_alarm) + undetected * jnp.log(1 - false_alarm),
-            undetected * jnp.log(miss) + detected * jnp.log(1 - miss),
+            detected * log(false_alarm) + undetected * log(1 - false_alarm),
+            undetected * log(miss) + detected * log(1 - miss),
         )
 
     def log_predictive(self, belief: Rates, observation: Counts) -> tuple[Array, Array]:
@@ -89,8 +92,9 @@ class IndependentFrames:
         return observation.frames > 0
 
 
-def _sds_below_chance(belief: Rates) -> Array:
-    """A detector is at chance where its two error rates add up to 1."""
+def _squared_sds_below_chance(belief: Rates) -> Array:
+    """Negative above chance. A detector is at chance where its two error rates add up to 1."""
     false_alarm, miss = belief
-    excess = false_alarm.mean() + miss.mean() - 1
-    return excess * jax.lax.rsqrt(false_alarm.variance() + miss.variance())
+    lead = false_alarm.alpha * miss.alpha - false_alarm.beta * miss.beta
+    excess = lead / ((false_alarm.alpha + false_alarm.beta) * (miss.alpha + miss.beta))
+    return excess * jnp.abs(excess) / (false_alarm.variance() + miss.variance())

@@ -12,7 +12,7 @@ from metajax.metagen import validation
 from metajax.metagen.counts import Counts
 from metajax.metagen.engines import ENGINES
 from metajax.metagen.intervals import posterior_intervals
-from metajax.metagen.online import Estimate, blank_if_failed, estimate_from, status_of
+from metajax.metagen.online import Estimate, blank_where, estimate_from, status_of
 from metajax.metagen.parts import Model
 from metajax.metagen.validation import Status
 from metajax.numerics import random
@@ -72,8 +72,19 @@ def infer(
     scenes, categories = counts.detected.shape
     validation.check_size(model, categories, scenes=scenes, particles=particles)
     fit: Fit = _infer(key, model, counts, method, particles, interval)
+    if isinstance(fit.status, jax.core.Tracer):
+        return _without_failures(fit, counts)
     validation.raise_if_known(fit.status)
     return fit
+
+
+@jax.jit
+def _without_failures(fit: Fit, counts: Counts) -> Fit:
+    """Under a transformation nothing can be raised, so a failure has to show in the result."""
+    possible = validation.possible(jax.tree.map(lambda x: x[..., None], counts))[0]
+    status = jnp.where(possible, fit.status, jnp.int32(Status.INVALID_INPUT))
+    failed = (status == Status.INVALID_INPUT) | (status == Status.SIZE_CAP_REACHED)
+    return blank_where(failed, fit)._replace(status=status)
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4, 5))
@@ -90,11 +101,11 @@ def _infer(
     @systems_last
     def kernel(model: Model, seed: random.Seed, counts: Counts) -> Fit:
         seed, back_seed, interval_seed = random.split(seed, 3)
-        given, counts = counts, jax.tree.map(lambda x: x.astype(float), counts)
+        counts = jax.tree.map(lambda x: x.astype(float), counts)
         parameters, reports = engine.run(seed, model, counts, categories, particles)
         judged = engine.look_back(back_seed, model, parameters, counts, categories, particles)
         rates = jax.tree.map(lambda x: x[:, 0], parameters.observation)
-        status = status_of(validation.possible(given), rates, judged, reports.judgement)
+        status = status_of(rates, judged, reports.judgement)
 
         bounds: Any = (None, None)
         mixed: Any = True
@@ -116,8 +127,7 @@ def _infer(
             miss_interval=bounds[1],
             status=status,
         )
-        fit = blank_if_failed(status, fit)
         unmixed = (status == Status.OK) & jnp.logical_not(mixed)
         return fit._replace(status=jnp.where(unmixed, Status.INTERVALS_NOT_MIXED, status))
 
-    return kernel(model, random.seed_from(key), counts)
+    return kernel(model, random.key_words(key), counts)

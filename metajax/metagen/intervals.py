@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool
 
-from metajax.metagen import parts, scenes, worlds
+from metajax.metagen import parts, scenes
 from metajax.metagen.engines import ENGINES
 from metajax.metagen.parts import Model, Parts
 from metajax.numerics import random
@@ -75,8 +75,7 @@ def _sweep(
 
     def redraw(scene: tuple[Any, random.Seed]) -> Any:
         observation, seed = scene
-        chain = worlds.posterior(model.weigh(parameters, observation)[0])
-        world = worlds.draw(chain, random.uniform(seed, (categories,)))
+        world = model.weigh(parameters, observation)[0].posterior().draw(seed, ())
         return model.statistics(observation, world)
 
     seed, world_seed, parameter_seed = random.split(seed, 3)

@@ -82,7 +82,7 @@ def _init(key: PRNGKeyArray, model: Model, categories: int, method: str, particl
     def kernel(model: Model, seed: random.Seed) -> Learned:
         return ENGINES[method].init(random.split(seed)[0], model, categories, particles)
 
-    return State(kernel(model, random.seed_from(key)), jnp.int32(Status.OK), method, categories)
+    return State(kernel(model, random.key_words(key)), jnp.int32(Status.OK), method, categories)
 
 
 @jax.jit
@@ -92,10 +92,11 @@ def _step(model: Model, state: State, counts: Counts) -> tuple[State, Estimate]:
         counts = jax.tree.map(lambda x: x.astype(float), given)
         learned, report = ENGINES[state.method].step(model, state.learned, counts)
         rates = report.parameters.observation
-        status = status_of(validation.possible(given), rates, report.judgement)
+        status = status_of(rates, report.judgement)
+        status = jnp.where(validation.possible(given), status, jnp.int32(Status.INVALID_INPUT))
         status = jnp.where(state.status == Status.OK, status, state.status)
         state = dataclasses.replace(state, learned=learned, status=status)
-        return state, blank_if_failed(status, estimate_from(report))
+        return state, blank_where(status != Status.OK, estimate_from(report))
 
     return kernel(model, state, counts)
 
@@ -106,15 +107,15 @@ def estimate_from(report: Report) -> Estimate:
     return Estimate(false_alarm, miss, presence, world, report.log_predictive)
 
 
-def status_of(possible: Array, rates: Rates, *judgements: Judgement) -> Int[Array, " system"]:
+def status_of(rates: Rates, *judgements: Judgement) -> Int[Array, " system"]:
     # Impossible priors arrive as NaN.
-    valid = possible & jnp.isfinite(rates.false_alarm + rates.miss).all(axis=0)
+    valid = jnp.isfinite(rates.false_alarm + rates.miss).all(axis=0)
     status = jnp.where(reached_cap(*judgements), Status.SIZE_CAP_REACHED, Status.OK)
     return jnp.where(valid, status, Status.INVALID_INPUT).astype(jnp.int32)
 
 
-def blank_if_failed(status: Int[Array, " system"], result: Any) -> Any:
+def blank_where(failed: Bool[Array, "*system"], result: Any) -> Any:
     """Leave a failed system nothing that could pass for a result."""
     blanks = {"f": jnp.nan, "i": -1, "b": False}
     blank = jax.tree.map(lambda x: jnp.full_like(x, blanks[x.dtype.kind]), result)
-    return keep_where(status == Status.OK, result, blank)
+    return keep_where(failed, blank, result)

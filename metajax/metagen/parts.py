@@ -14,11 +14,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from metajax.metagen import worlds
-from metajax.numerics import random
-from metajax.numerics.layout import add_up, keep_where, seldom, stage
+from metajax.metagen import mixture, worlds
+from metajax.numerics import random, sampling
+from metajax.numerics.layout import add_up, keep_where, settle
 
 PerCategory = Float[Array, "category lane system"]
+type Weights = mixture.Weights | worlds.Weights
+type Posterior = mixture.Mixture | worlds.Chain
 
 
 class WorldPrior(Protocol):
@@ -33,8 +35,15 @@ class WorldPrior(Protocol):
     def sizes(self, categories: int) -> int:
         """How many sizes of world are computed, the empty one included."""
 
-    def weights(self, parameters: Any, categories: int) -> worlds.Weights:
+    def weights(self, parameters: Any, categories: int) -> Weights:
         """The worlds' log probabilities."""
+
+
+@runtime_checkable
+class Exchangeable(Protocol):
+    """A world prior under which all sets of one size are equally likely."""
+
+    def log_size_probabilities(self, categories: int) -> Float[Array, " size"]: ...
 
 
 class ObservationModel(Protocol):
@@ -106,7 +115,7 @@ class Model:
         """The belief after a scene whose world is known, or known in expectation."""
         return jax.tree.map(jnp.add, belief, self.statistics(observation, presence))
 
-    def right_way_up(self, belief: Parts, categories: int) -> Parts:
+    def right_way_up(self, belief: Parts, categories: int, where: Array | None = None) -> Parts:
         """Swap present and absent in the past scenes of any category that is inverted.
 
         The likelihood cannot tell the two apart. One very informative scene, taken the wrong way,
@@ -115,29 +124,36 @@ class Model:
         if not isinstance(seen := self.observation, Invertible):
             return belief
         prior = self.prior(categories, (1, 1))
+        world, observation = jax.tree.map(jnp.subtract, belief, prior)
+        mirrored = Parts(cast(Invertible, self.world).mirror(world), seen.mirror(observation))
+        inverted = seen.inverted(prior.observation, belief.observation)
+        inverted = inverted if where is None else inverted & where[None]
+        return keep_where(inverted, jax.tree.map(jnp.add, prior, mirrored), belief)
 
-        def mirrored() -> Parts:
-            world, observation = jax.tree.map(jnp.subtract, belief, prior)
-            statistics = Parts(cast(Invertible, self.world).mirror(world), seen.mirror(observation))
-            return jax.tree.map(jnp.add, prior, statistics)
+    def draw_world(
+        self, seed: random.Seed, parameters: Parts, categories: int, lanes: tuple[int, ...]
+    ) -> Bool[Array, "category lane system"]:
+        """A draw from the world prior. The seed has a lane axis, or else `lanes` gives it."""
+        if isinstance(self.world, Exchangeable):
+            sizes = jnp.exp(self.world.log_size_probabilities(categories))
+            return sampling.subset(seed, sizes, categories, lanes)
+        return self.world.weights(parameters.world, categories).posterior().draw(seed, lanes)
 
-        return seldom(seen.inverted(prior.observation, belief.observation), mirrored, belief)
-
-    def weigh(self, parameters: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
+    def weigh(self, parameters: Parts, observation: Any) -> tuple[Weights, Array]:
         """Each world's joint log probability with the observation: weights plus an offset."""
         absent, present = self.observation.log_likelihood(parameters.observation, observation)
         return join(self.world.weights(parameters.world, len(absent)), absent, present)
 
-    def weigh_under_belief(self, belief: Parts, observation: Any) -> tuple[worlds.Weights, Array]:
+    def weigh_under_belief(self, belief: Parts, observation: Any) -> tuple[Weights, Array]:
         """The same, with the parameters integrated out."""
         absent, present = self.observation.log_predictive(belief.observation, observation)
         return join(self.world.weights(mean(belief.world), len(absent)), absent, present)
 
 
-def join(prior: worlds.Weights, absent: Array, present: Array) -> tuple[worlds.Weights, Array]:
+def join(prior: Weights, absent: Array, present: Array) -> tuple[Weights, Array]:
     """The weights of worlds after the evidence, and the offset that all of them share."""
-    log_ratio, offset = stage(lambda: (prior.log_ratio + present - absent, add_up(absent)))
-    return prior._replace(log_ratio=log_ratio), offset
+    log_ratio, offset = prior.log_ratio + present - absent, add_up(absent)
+    return prior._replace(log_ratio=settle(log_ratio)), offset
 
 
 def is_distribution(node: Any) -> bool:

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from metajax.metagen import worlds
+from metajax.metagen import mixture
+from metajax.numerics.layout import alike_in_all
 
 
 @jax.tree_util.register_dataclass
@@ -32,19 +33,22 @@ class PoissonSize:
     def mirror(self, statistics: tuple[()]) -> tuple[()]:
         return ()
 
-    def weights(self, parameters: tuple[()], categories: int) -> worlds.Weights:
-        log_subsets = [math.log(math.comb(categories, s)) for s in range(self.sizes(categories))]
-        size = self.log_size_probabilities(categories) - jnp.asarray(log_subsets, float)
-        return worlds.Weights(jnp.zeros((categories, 1, 1), float), size[:, None, None])
+    def weights(self, parameters: tuple[()], categories: int) -> mixture.Weights:
+        log_mean = jnp.log(jnp.asarray(self.mean, float))
+        log_empty = -jax.nn.logsumexp(self._log_terms(categories + 1))
+        sizes = mixture.Sizes(categories, self.size_cap, self.allow_empty)
+        return mixture.Weights(*alike_in_all(jnp.full(categories, log_mean), log_empty), sizes)
 
     def log_size_probabilities(self, categories: int) -> Array:
-        sizes = list(range(self.sizes(categories)))
-        log_factorials = np.array([math.lgamma(s + 1) for s in sizes])
+        return jax.nn.log_softmax(self._log_terms(self.sizes(categories)))
+
+    def _log_terms(self, sizes: int) -> Array:
+        """log(mean^k / k!) for each size k."""
+        log_factorials = np.array([math.lgamma(size + 1) for size in range(sizes)])
         if not self.allow_empty:
             log_factorials[0] = np.inf
         log_mean = jnp.log(jnp.asarray(self.mean, float))
-        terms = jnp.asarray(sizes, float) * log_mean - jnp.asarray(log_factorials, float)
-        return jax.nn.log_softmax(terms)
+        return jnp.arange(sizes, dtype=float) * log_mean - jnp.asarray(log_factorials, float)
 
     def sizes(self, categories: int) -> int:
         return min(categories, self.size_cap) + 1

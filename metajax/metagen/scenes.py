@@ -8,13 +8,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from metajax.metagen import worlds
-from metajax.metagen.parts import Model, Parts
-from metajax.numerics.layout import scan
+from metajax.metagen.parts import Model, Parts, Posterior, Weights
+from metajax.numerics.layout import scan, settle
 
-_LANES_TO_FILL = 256
-_MOST_LANES_TIMES_CATEGORIES = 2**15
-_NEGLIGIBLE = 1e-6
+_MOST_CELLS_IN_A_BLOCK = 2**13
 
 
 class Judgement(NamedTuple):
@@ -30,14 +27,14 @@ class Judgement(NamedTuple):
 def map_scenes(function: Callable[[Any], Any], scenes: Any, categories: int) -> Any:
     """Apply a function of `[..., lane, system]` arrays to `[scene, ..., system]` arrays.
 
-    Scenes become lanes, a block at a time: enough to fill the vector units when there are few
-    systems, and few enough that the tables over categories and sizes stay small.
+    Scenes become lanes: all at once, or a block at a time if its tables would be large.
     """
-    first = jax.tree.leaves(scenes)[0]
-    count, systems = first.shape[0], first.shape[-1]
-    lanes = min(_LANES_TO_FILL, _MOST_LANES_TIMES_CATEGORIES // categories)
-    blocks = -(-count // max(1, lanes // systems))
+    count = len(jax.tree.leaves(scenes)[0])
+    blocks = -(-count // max(1, _MOST_CELLS_IN_A_BLOCK // categories))
     block = -(-count // blocks)
+    if blocks == 1:
+        results = settle(function(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2), scenes)))
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -2, 0), results)
 
     def to_blocks(x: Array) -> Array:
         x = jnp.pad(x, [(0, blocks * block - count)] + [(0, 0)] * (x.ndim - 1))
@@ -63,12 +60,10 @@ def observed(model: Model, observations: Any) -> Bool[Array, "scene system"]:
     return jax.vmap(model.observation.observed)(as_lane(observations))[:, 0]
 
 
-def judge(weights: worlds.Weights, chain: worlds.Chain) -> Judgement:
+def judge(weights: Weights, posterior: Posterior) -> Judgement:
     """The exact judgement of each lane."""
-    presence, sizes = worlds.marginals(chain)
-    cut = weights.larger is worlds.Larger.IMPOSSIBLE and len(weights.size) <= len(presence)
-    capped = sizes[-1] > _NEGLIGIBLE if cut else None
-    return Judgement(presence, worlds.most_probable(weights), capped)
+    world = weights.most_probable()
+    return Judgement(posterior.presence(), world, posterior.capped(world))
 
 
 def reached_cap(*judgements: Judgement) -> Bool[Array, " system"] | bool:
@@ -89,7 +84,7 @@ def judge_exactly(model: Model, parameters: Parts, observations: Any, categories
 
     def judge_block(observation: Any) -> Any:
         weights, _ = model.weigh(parameters, observation)
-        judgement = judge(weights, worlds.posterior(weights))
+        judgement = judge(weights, weights.posterior())
         return blank_padding(model.observation.observed(observation), judgement)
 
     return map_scenes(judge_block, observations, categories)

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from metajax.checks import check_count
-from metajax.metagen import parts, validation, worlds
+from metajax.metagen import parts, validation
 from metajax.metagen.counts import IndependentFrames
 from metajax.metagen.parts import Model
 from metajax.metagen.scenes import from_lane, map_scenes
 from metajax.numerics import random
-from metajax.numerics.layout import systems_last
+from metajax.numerics.layout import settle, systems_last
 
 
 class Simulation(NamedTuple):
@@ -41,27 +41,27 @@ def simulate(
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _simulate(key: PRNGKeyArray, model: Model, scenes: int, categories: int) -> Simulation:
     kernel = functools.partial(simulate_systems, scenes=scenes, categories=categories)
-    return systems_last(kernel)(model, random.seed_from(key))
+    return systems_last(kernel)(model, random.key_words(key))
 
 
 def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: int) -> Simulation:
     """`simulate`, with systems on the last axis."""
     if not isinstance(model.observation, IndependentFrames):
         raise ValueError("only the paper's observation model can be simulated")
-    fewest, most = model.observation.frames
+    (fewest, most), many_frames = model.observation.frames, model.observation.many_frames
     parameter_seed, scene_seed = random.split(seed)
     parameters = parts.draw(parameter_seed, model.prior(categories, (1, seed.shape[-1])))
     false_alarm, miss = parameters.observation
-    prior = worlds.posterior(model.world.weights(parameters.world, categories))
 
     def draw_scenes(seed: random.Seed) -> tuple[Array, Array, Array]:
         world_seed, frame_seed, detection_seed = random.split(seed, 3)
-        world = worlds.draw(prior, random.uniform(world_seed, (categories,)))
-        frames = fewest + jnp.floor(random.uniform(frame_seed, ()) * (most - fewest + 1))
+        world = model.draw_world(world_seed, parameters, categories, ())
+        frames = settle(fewest + jnp.floor(random.uniform(frame_seed, ()) * (most - fewest + 1)))
         chance = jnp.where(world, 1 - miss, false_alarm)
         trials = jnp.broadcast_to(frames, chance.shape)
-        detected = random.binomial(detection_seed, trials, chance, most)
-        return world, detected.astype(jnp.int32), frames.astype(jnp.int32)
+        detected = random.binomial(detection_seed, trials, chance, most if many_frames else None)
+        return world, detected, frames
 
-    drawn = map_scenes(draw_scenes, random.split(scene_seed, scenes), categories)
-    return Simulation(*from_lane(parameters.observation), *drawn)
+    world, *counts = map_scenes(draw_scenes, random.split(scene_seed, scenes), categories)
+    rates = from_lane(parameters.observation)
+    return Simulation(*rates, world, *(x.astype(jnp.int32) for x in counts))

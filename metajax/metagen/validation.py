@@ -117,6 +117,7 @@ def possible(counts: Counts) -> Bool[Array, " system"]:
 def raise_if_known(status: ArrayLike) -> None:
     if isinstance(status, jax.core.Tracer):
         return
+    status = int(np.asarray(status))  # compared as an array, it would compile a program
     if status == Status.SIZE_CAP_REACHED:
         raise ValueError(
             "a scene may hold more categories than the model computes: "

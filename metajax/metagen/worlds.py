@@ -18,9 +18,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from metajax.numerics import random
 from metajax.numerics.layout import add_up, fold, stage
 
 _MOST_UNROLLED_CATEGORIES = 6
+_NEGLIGIBLE = 1e-6
 
 
 @jax.tree_util.register_static
@@ -41,6 +43,12 @@ class Weights(NamedTuple):
     """From the empty world up. Only that one may be -inf; neighbours differ by less than 16."""
     larger: Larger = Larger.IMPOSSIBLE
 
+    def posterior(self) -> "Chain":
+        return posterior(self)
+
+    def most_probable(self) -> Bool[Array, "category lane system"]:
+        return most_probable(self)
+
 
 class Chain(NamedTuple):
     """A distribution over worlds."""
@@ -50,6 +58,17 @@ class Chain(NamedTuple):
     log_total: Float[Array, "lane system"]
     """The logarithm of the sum of all worlds' weights."""
     larger: Larger
+
+    def presence(self) -> Float[Array, "category lane system"]:
+        return marginals(self)[0]
+
+    def draw(self, seed: random.Seed, lanes: tuple[int, ...]) -> Array:
+        return draw(self, random.uniform(seed, (len(self.adding), *lanes)))
+
+    def capped(self, world: Array) -> Array | None:
+        """Whether the largest size that is computed has any weight, where larger ones exist."""
+        cut = self.larger is Larger.IMPOSSIBLE and len(self.adding[-1]) < len(world)
+        return marginals(self)[1][-1] > _NEGLIGIBLE if cut else None
 
 
 def posterior(weights: Weights) -> Chain:

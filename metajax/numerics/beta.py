@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from metajax.numerics import random
+from metajax.numerics.layout import settle
+from metajax.numerics.logarithms import log_quotient
 
 
 class Beta(NamedTuple):
@@ -28,9 +31,8 @@ class Beta(NamedTuple):
 
     def log_density_ratio(self, new: Array, old: Array) -> Array:
         """log p(new) - log p(old), without the cancellation of two large log densities."""
-        return (self.alpha - 1) * jnp.log(new / old) + (self.beta - 1) * jnp.log(
-            (1 - new) / (1 - old)
-        )
+        events, others = log_quotient(new, old), log_quotient(1 - new, 1 - old, old - new)
+        return (self.alpha - 1) * events + (self.beta - 1) * others
 
     def log_predictive(self, events: Array, others: Array) -> Array:
         """log B(alpha + events, beta + others) - log B(alpha, beta): one sequence's probability.
@@ -39,34 +41,33 @@ class Beta(NamedTuple):
         This is Stirling's series with the large terms cancelled by hand, taken one step up the
         recurrence so that it holds for small arguments too. The series is good to 2e-4.
         """
-        a, b, trials = self.alpha + 1, self.beta + 1, events + others
-        total = a + b
-        new_a, new_b, new_total = a + events, b + others, total + trials
-        surprise = (events * b - others * a) / new_total
-        step_down = (
-            (self.alpha / (self.alpha + events))
-            * (self.beta / (self.beta + others))
-            * ((self.alpha + self.beta + trials) / (self.alpha + self.beta))
-            * ((new_total - 1) / (total - 1))
-        )
-        return (
-            events * jnp.log(new_a / new_total)
-            + others * jnp.log(new_b / new_total)
-            + (a - 0.5) * _log_growth(surprise / a, new_a * total / (a * new_total))
-            + (b - 0.5) * _log_growth(-surprise / b, new_b * total / (b * new_total))
-            + 0.5 * jnp.log(step_down**2 * total / new_total)
-            + (_stirling_rest(new_a) + _stirling_rest(new_b) - _stirling_rest(new_total))
-            - (_stirling_rest(a) + _stirling_rest(b) - _stirling_rest(total))
-        )
+        return settle(_log_predictive(*self, events, others))
 
 
-def _log_growth(change: Array, ratio: Array) -> Array:
-    """log(ratio) where ratio = 1 + change, from whichever of the two holds more digits."""
-    series = change * (1 - change * (1 / 2 - change * (1 / 3 - change * (1 / 4 - change / 5))))
-    return jnp.where(jnp.abs(change) < 1 / 32, series, jnp.log(ratio))
+@jax.jit
+def _log_predictive(alpha: Array, beta: Array, events: Array, others: Array) -> Array:
+    a, b, trials = alpha + 1, beta + 1, events + others
+    total = a + b
+    new_a, new_b, new_total = a + events, b + others, total + trials
+    surprise = events * b - others * a
+    step_down = (alpha * (alpha + beta + trials)) / ((alpha + events) * (alpha + beta))
+    step_down *= (beta * (new_total - 1)) / ((beta + others) * (total - 1))
+    return (
+        events * log_quotient(new_a, new_total, -new_b)
+        + others * log_quotient(new_b, new_total, -new_a)
+        + (a - 0.5) * log_quotient(new_a * total, a * new_total, surprise)
+        + (b - 0.5) * log_quotient(new_b * total, b * new_total, -surprise)
+        + 0.5 * log_quotient(step_down * step_down * total, new_total)
+        + _stirling_rest(new_a, new_b, new_total)
+        - _stirling_rest(a, b, total)
+    )
 
 
-def _stirling_rest(z: Array) -> Array:
-    """What Stirling's formula leaves of log Gamma(z), for z >= 1, as a continued fraction."""
-    square = z * z
-    return (square + 53 / 210) / (12 * z * (square + 2 / 7))
+def _stirling_rest(a: Array, b: Array, total: Array) -> Array:
+    """What Stirling's formula leaves of log B(a, b), for a, b >= 1.
+
+    Of log Gamma(z) it leaves z / (12 z^2 + 0.34), to 6e-5. The three share one division.
+    """
+    x, y, z = (jnp.minimum(each, 1e4) for each in (a, b, total))
+    p, q, r = (12 * each * each + 0.34 for each in (x, y, z))
+    return ((x * q + y * p) * r - z * p * q) / (p * q * r)

@@ -5,7 +5,6 @@ memory. Here a draw is plain elementwise arithmetic that fuses with whatever rea
 depends only on its system's seed and its position, so never on how a batch is cut.
 """
 
-import functools
 import math
 from typing import Any
 
@@ -15,14 +14,17 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, UInt32
 
-from metajax.numerics.layout import stage
+from metajax.numerics import logarithms
+from metajax.numerics.layout import settle
 
 type Seed = UInt32[Array, "2 system"]
 
 # Random123 (Salmon et al. 2011) knows no statistical flaw in Threefry-2x32 from 13 rounds on.
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24, 13, 15, 26, 6, 17)
 _DRAWS, _SEEDS = 0, 1
-_MOST_INVERTED_TRIALS, _TERMS_AT_A_TIME = 32, 16
+_GOLDEN_RATIO = 0x9E3779B9
+FEW_TRIALS = 15
+"""Up to this many, a binomial draw needs no loop."""
 # The minimax fit of erfinv(x) / x as a ratio of quintics in -log(1 - x^2).
 _ERF_INV = (
     (2.07040988e-05, 0.000706930605, 0.00839899029, 0.0635315969, 0.319929811, 0.886227024),
@@ -64,9 +66,19 @@ def is_typed_key(value: Any) -> bool:
 
 def seed_from(key: PRNGKeyArray) -> UInt32[Array, "2"]:
     """One system's seed, from a JAX key of any kind."""
+    return jax.random.bits(_one_key(key), (2,), jnp.uint32)
+
+
+def key_words(key: PRNGKeyArray) -> UInt32[Array, "2"]:
+    """As `seed_from`, for a kernel that splits its seed first: it is spared compiling JAX's hash."""
+    words = jax.random.key_data(_one_key(key))
+    return words if words.shape == (2,) else seed_from(key)
+
+
+def _one_key(key: PRNGKeyArray) -> PRNGKeyArray:
     if getattr(key, "ndim", None) != (0 if is_typed_key(key) else 1):
         raise ValueError("key must be one JAX key, such as jax.random.key(0); vmap over several")
-    return jax.random.bits(key, (2,), jnp.uint32)
+    return key
 
 
 def split(seed: Seed, count: int = 2) -> UInt32[Array, "count 2 system"]:
@@ -79,19 +91,29 @@ def seeds_at(
     seed: Seed, positions: UInt32[Array, "count system"]
 ) -> UInt32[Array, "count 2 system"]:
     """The seeds that `split` gives at these positions."""
-    return stage(lambda: jnp.stack(threefry(seed, positions, jnp.uint32(_SEEDS)), axis=1))
+    return settle(jnp.stack(threefry(seed, positions, jnp.uint32(_SEEDS)), axis=1))
 
 
 def uniform_pair(seed: Seed, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """Two independent arrays `[*shape, system]`, uniform on the open interval (0, 1)."""
+    first, second = threefry(seed, _positions(seed, shape), jnp.uint32(_DRAWS))
+    return _to_unit(first), _to_unit(second)
+
+
+def lattice_pair(seed: Seed, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """As `uniform_pair`, at half the cost where separate loops read the two arrays.
+
+    Each pair is one of the 2^32 points of the golden-ratio lattice, which covers the square more
+    evenly than float32 can tell.
+    """
+    word = settle(threefry(seed, _positions(seed, shape), jnp.uint32(_DRAWS))[0])
+    return _to_unit(word), _to_unit(word * np.uint32(_GOLDEN_RATIO))
+
+
+def _to_unit(word: Array) -> Array:
     dtype = jnp.result_type(float)
     bits = min(jnp.finfo(dtype).nmant, 31)
-
-    def to_unit(word: Array) -> Array:
-        return ((word >> (32 - bits)).astype(jnp.int32).astype(dtype) + 0.5) * 2.0**-bits
-
-    first, second = threefry(seed, _positions(seed, shape), jnp.uint32(_DRAWS))
-    return to_unit(first), to_unit(second)
+    return ((word >> (32 - bits)).astype(jnp.int32).astype(dtype) + 0.5) * 2.0**-bits
 
 
 def uniform(seed: Seed, shape: tuple[int, ...]) -> Float[Array, "*shape system"]:
@@ -101,12 +123,8 @@ def uniform(seed: Seed, shape: tuple[int, ...]) -> Float[Array, "*shape system"]
 
 def erf_inv(x: Array) -> Array:
     """For draws: good to 2e-7 for |x| up to 1 - 2^-31, at half the cost of XLA's."""
-    depth = -jnp.log((1 - x) * (1 + x))
-
-    def horner(total: Any, coefficient: float) -> Any:
-        return total * depth + coefficient
-
-    above, below = (functools.reduce(horner, each) for each in _ERF_INV)
+    depth = -logarithms.log((1 - x) * (1 + x))
+    above, below = (logarithms.polynomial(each, depth) for each in _ERF_INV)
     return x * above / below
 
 
@@ -157,11 +175,12 @@ def binomial(
     seed: Seed,
     trials: Float[Array, "*shape system"],
     chance: Float[Array, "*shape system"],
-    most_trials: ArrayLike,
+    most_trials: ArrayLike | None,
 ) -> Float[Array, "*shape system"]:
     """Exact binomial draws, at a cost that is logarithmic in `most_trials`.
 
     Many trials are halved by drawing the median of their uniforms; few invert their CDF.
+    `most_trials` is None if that is at most `FEW_TRIALS`.
     """
 
     def halve(_: Array, carry: Any) -> Any:
@@ -177,25 +196,19 @@ def binomial(
             jnp.where(below, (chance - median) / (1 - median), chance / median),
         )
 
-    halvings = 32 - lax.clz(jnp.asarray(most_trials, jnp.int32) // _MOST_INVERTED_TRIALS)
-    carry = (seed, jnp.zeros_like(chance), trials, chance)
-    seed, successes, trials, chance = lax.fori_loop(0, halvings, halve, carry)
+    successes = jnp.zeros_like(chance)
+    if most_trials is not None:
+        halvings = 32 - lax.clz(jnp.asarray(most_trials, jnp.int32) // (FEW_TRIALS + 1))
+        carry = (seed, successes, trials, chance)
+        seed, successes, trials, chance = lax.fori_loop(0, halvings, halve, carry)
 
     # Counting the rarer outcome keeps the first term of the CDF from underflowing.
     rare = jnp.minimum(chance, 1 - chance)
-    odds, term = rare / (1 - rare), jnp.exp(trials * jnp.log1p(-rare))
-    left, count = uniform(seed, _per_seed(seed, chance)), jnp.zeros_like(chance)
-
-    def invert(group: Array, carry: Any) -> Any:
-        left, count, term = carry
-        for offset in range(_TERMS_AT_A_TIME):
-            k = (group * _TERMS_AT_A_TIME + offset).astype(term.dtype)
-            left = left - term
-            count = lax.select(left > 0, count + 1, count)
-            term = term * odds * (trials - k) * (1 / (k + 1))
-        return left, count, term
-
-    groups = -(-trials.max().astype(jnp.int32) // _TERMS_AT_A_TIME)
-    _, count, _ = lax.fori_loop(0, groups, invert, (left, count, term))
+    odds, term = rare / (1 - rare), jnp.exp(trials * settle(logarithms.log1p(-rare)))
+    left, count = settle(uniform(seed, _per_seed(seed, term))), jnp.zeros_like(term)
+    for k in range(FEW_TRIALS):
+        left = left - term
+        count = lax.select(left > 0, count + 1, count)
+        term = term * odds * (trials - k) * (1 / (k + 1))
     count = jnp.minimum(count, trials)
-    return successes + jnp.where(chance > 0.5, trials - count, count)
+    return settle(successes + jnp.where(chance > 0.5, trials - count, count))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from metajax.numerics import random
-from metajax.numerics.layout import keep_where, scan, stage
+from metajax.numerics.layout import keep_where, scan, settle
 from metajax.smc.resampling import take
 from metajax.smc.weights import effective_sample_size, normalise
 
@@ -74,7 +74,7 @@ def step(
     log_weights = jnp.where(resampled[None], -math.log(count), state.log_weights)
 
     particles, increments, proposal = model.extend(extend_seed, particles, observation)
-    log_weights, log_predictive = stage(normalise, log_weights + increments)
+    log_weights, log_predictive = settle(normalise(settle(log_weights + increments)))
     log_predictive = jnp.where(active, log_predictive, 0)
     ancestors = model.resample(resample_seed, log_weights)
     moved = State(seed, particles, log_weights, ancestors, state.log_evidence + log_predictive)

@@ -4,11 +4,17 @@ import math
 from collections.abc import Callable
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
 from metajax.numerics import random
-from metajax.numerics.layout import stage
+from metajax.numerics.layout import settle
+from metajax.numerics.logarithms import log_quotient, polynomial
+
+# The 16th root of erfc on [0, 4], to 1e-6 in erfc, at under half the cost of XLA's erf.
+_ERFC_ROOT = (
+    *(-2.26849152e-05, -0.000131060818, 0.00257870239),
+    *(-0.00379184769, -0.0372762407, -0.0705255199, 1.0),
+)
 
 
 def truncated_normal_move(
@@ -27,15 +33,14 @@ def truncated_normal_move(
     scale = sigma * math.sqrt(2)
 
     def twice_the_mass(centre: Array) -> Array:
-        return 1 + lax.erf(jnp.minimum(centre, 1 - centre) * (1 / scale))
+        distance = (0.5 - jnp.abs(centre - 0.5)) * (1 / scale)
+        return 2 - polynomial(_ERFC_ROOT, jnp.where(distance < 4, distance, 4)) ** 16
 
-    def propose(quantile: Array, current: Array) -> Array:
-        return current + jnp.where(current < 0.5, scale, -scale) * random.erf_inv(quantile)
-
-    position, threshold = random.uniform_pair(seed, current.shape[:-1])
+    position, threshold = random.lattice_pair(seed, current.shape[:-1])
     mass = twice_the_mass(current)
     # As one fused loop, the move is a chain of dependent steps too long for a core to overlap.
-    proposed = stage(propose, 1 - position * mass, current)
-    odds = jnp.exp(stage(log_density_ratio, proposed, current)) * mass
-    accepted = threshold * twice_the_mass(proposed) < odds
+    step = random.erf_inv(settle(1 - position * mass))
+    proposed = settle(current + jnp.where(current < 0.5, scale, -scale) * step)
+    gain = settle(log_density_ratio(proposed, current))
+    accepted = settle(log_quotient(threshold * twice_the_mass(proposed), mass)) < gain
     return jnp.where(accepted & (proposed > 0) & (proposed < 1), proposed, current)

@@ -4,13 +4,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, Int
 
 from metajax.numerics import random
-from metajax.numerics.layout import stage
+from metajax.numerics.layout import add_up, choose, running_sum, settle
 
 _IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+_FEW_PARTICLES = 12
 
 
 def multinomial(
@@ -31,14 +31,15 @@ def systematic(
 
 def take(particles: Any, ancestors: Int[Array, "particle system"]) -> Any:
     """The particles that `ancestors` name, from a pytree of `[..., particle, system]` arrays."""
-
-    systems = ancestors.shape[-1]
-    cells = (ancestors * systems + jnp.arange(systems, dtype=jnp.int32)[None]).ravel()
+    count, systems = ancestors.shape
+    cells = settle((ancestors * systems + jnp.arange(systems, dtype=jnp.int32)[None]).ravel())
 
     def take_leaf(leaf: Array) -> Array:
+        if count <= _FEW_PARTICLES:
+            return choose(jnp.moveaxis(leaf, -2, 0)[..., None, :], settle(ancestors))
         return leaf.reshape(-1, cells.size).at[:, cells].get(**_IN_BOUNDS).reshape(leaf.shape)
 
-    return stage(lambda particles: jax.tree.map(take_leaf, particles), particles)
+    return settle(jax.tree.map(take_leaf, settle(particles)))
 
 
 def tally(choices: Int[Array, "particle system"], options: int) -> Int[Array, "option system"]:
@@ -56,17 +57,16 @@ def _ancestors_at(positions: Array, log_weights: Array) -> Array:
     picked, which rounding in a parallel float sum would allow.
     """
     count, systems = log_weights.shape
-    shares = stage(lambda x: jnp.round(jnp.exp(x) * 2.0**30).astype(jnp.int32), log_weights)
-    cdf = stage(lambda shares: jnp.cumsum(shares, axis=0), shares)
+    cdf = settle(running_sum(settle((jnp.exp(log_weights) * 2.0**30 + 0.5).astype(jnp.int32))))
     total = cdf[-1:]
     targets = jnp.minimum((positions * total.astype(positions.dtype)).astype(jnp.int32), total - 1)
-    system = jnp.arange(systems, dtype=jnp.int32)[None]
-    levels = (count - 1).bit_length()
-
-    def descend(level: Array, below: Array) -> Array:
-        probe = jnp.minimum(below + (1 << (levels - 1 - level)).astype(jnp.int32), count - 1)
+    if count <= _FEW_PARTICLES:
+        return add_up((cdf[:, None] <= targets[None]).astype(jnp.int32))
+    system, targets = jnp.arange(systems, dtype=jnp.int32)[None], settle(targets)
+    below = jnp.zeros_like(targets)
+    for level in reversed(range((count - 1).bit_length())):
+        probe = jnp.minimum(below + (1 << level), count - 1)
         reached = cdf.ravel().at[(probe - 1) * systems + system].get(**_IN_BOUNDS)
         # A select here compiles to a branch, which a core mispredicts half the time.
-        return probe + ((targets - reached) >> 31) * (probe - below)
-
-    return lax.fori_loop(0, levels, descend, jnp.zeros_like(targets))
+        below = settle(probe + ((targets - reached) >> 31) * (probe - below))
+    return below

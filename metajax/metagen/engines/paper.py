@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from metajax import smc
-from metajax.metagen import parts, scenes, worlds
+from metajax.metagen import parts, scenes
 from metajax.metagen.engines.engine import Engine, Report
 from metajax.metagen.engines.votes import vote
 from metajax.metagen.parts import Model, Parts
@@ -55,8 +55,7 @@ def _guess_worlds(
 ) -> tuple[Array, Array]:
     """Worlds from the prior, and their log likelihoods."""
     absent, present = model.observation.log_likelihood(parameters.observation, observation)
-    prior = worlds.posterior(model.world.weights(parameters.world, len(absent)))
-    world = worlds.draw(prior, random.uniform(seed, (len(absent), count)))
+    world = model.draw_world(seed, parameters, len(absent), (count,))
     return world, add_up(jnp.where(world, present, absent))
 
 

@@ -6,7 +6,7 @@ from jaxtyping import Array, Bool, Int
 
 from metajax import smc
 from metajax.metagen.scenes import Judgement
-from metajax.numerics.layout import add_up, stage
+from metajax.numerics.layout import add_up, settle
 
 _MOST_TALLIED_CATEGORIES = 8
 _BITS_IN_A_WORD = 31
@@ -30,7 +30,7 @@ def vote(
     words = jnp.stack([add_up(bits[start : start + _BITS_IN_A_WORD]) for start in starts])
     words = smc.take(words, voters)
     if categories <= _MOST_TALLIED_CATEGORIES:
-        winner = stage(lambda code: _tally(code, 2**categories), words[0])[None]
+        winner = settle(_tally(words[0], 2**categories))[None]
     else:
         winner = _longest_run(list(words))
     return Judgement(unpack(words).astype(float).mean(axis=1, keepdims=True), unpack(winner))

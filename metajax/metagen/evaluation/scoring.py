@@ -8,13 +8,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from metajax.batch import Best, Rows
+from metajax.batch.reduction import Histogram
 from metajax.metagen import parts, scenes
 from metajax.metagen.counts import Counts, Rates
 from metajax.metagen.engines import ENGINES
 from metajax.metagen.parts import Model
 from metajax.metagen.simulation import simulate_systems
 from metajax.numerics import random
-from metajax.numerics.layout import add_up, fold, stage
+from metajax.numerics.layout import add_up, fold, settle
 
 NOISE_BINS = 100
 THRESHOLD_STEPS = 400
@@ -59,10 +60,10 @@ class Scorer:
 
     def __call__(self, keys: PRNGKeyArray, model: Model, assumed: Model) -> Score:
         # `systems_last` under `vmap` does the same, but traces everything twice.
-        scored = self._score(model, assumed, jax.vmap(random.seed_from, out_axes=-1)(keys))
-        return jax.vmap(_with_histograms, in_axes=-1)(*scored)
+        score = self._score(model, assumed, jax.vmap(random.key_words, out_axes=-1)(keys))
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), score)
 
-    def _score(self, model: Model, assumed: Model, seed: random.Seed) -> tuple[Any, ...]:
+    def _score(self, model: Model, assumed: Model, seed: random.Seed) -> Score:
         engine, categories = ENGINES[self.method], self.categories
         system_seed, online_seed, back_seed, lesion_seed = random.split(seed, 4)
         truth = simulate_systems(model, system_seed, self.scenes, categories)
@@ -86,16 +87,17 @@ class Scorer:
         guesses["thresholding"] = 2 * counts.detected >= counts.frames[:, None]
         share = counts.detected / counts.frames[:, None]
         example = Example(truth.worlds, share, guesses["thresholding"], guesses["retrospective"])
-        correct = {
-            name: fold(jnp.logical_and, guess == truth.worlds, axis=1)
-            for name, guess in guesses.items()
-        }
+        right = fold(
+            jnp.logical_and, jnp.stack(list(guesses.values())) == truth.worlds[None], axis=2
+        )
+        right = settle(right)
+        correct = dict(zip(guesses, right, strict=True))
         squared_error = jax.tree.map(
             lambda online, true: add_up((online - true[None]) ** 2, axis=1) / categories,
             reports.parameters.observation,
             true_rates,
         )
-        own = {name: right.mean(axis=0, dtype=float) for name, right in correct.items()}
+        own = dict(zip(guesses, right.mean(axis=1, dtype=float), strict=True))
         own |= {f"mse_{name}": error[-1] for name, error in squared_error._asdict().items()}
         rates = {f"mean_{name}": rate.mean(axis=0) for name, rate in true_rates._asdict().items()}
         score = Score(
@@ -109,19 +111,18 @@ class Scorer:
                 jax.tree.map(lambda x: x[:_EXAMPLE_SCENES], example),
             ),
         )
-        return score, *stage(_bins, share, truth.worlds)
+        return score._replace(**_histograms(correct, share, truth.worlds))
 
 
-def _with_histograms(
-    score: Score, noise_bin: Array, first_right: Array, first_wrong: Array
-) -> Score:
-    right = [score.correct[name] for name in COMPARED_BY_NOISE]
-    outcomes = jnp.stack([jnp.ones_like(right[0]), *right], axis=1).astype(jnp.int32)
-    steps = jnp.zeros(THRESHOLD_STEPS + 2, jnp.int32)
-    return score._replace(
-        by_noise=jnp.zeros((NOISE_BINS + 1, 4), jnp.int32).at[noise_bin].add(outcomes),
-        threshold_gain=steps.at[first_right].add(1).at[first_wrong].add(-1),
-    )
+def _histograms(correct: dict[str, Array], share: Array, world: Array) -> dict[str, Histogram]:
+    noise_bin, first_right, first_wrong = settle(_bins(share, world))
+    one = jnp.ones_like(noise_bin)
+    outcomes = jnp.stack([one, *(correct[name] for name in COMPARED_BY_NOISE)], axis=1)
+    steps, changes = jnp.concatenate([first_right, first_wrong]), jnp.concatenate([one, -one])
+    return {
+        "by_noise": Histogram(noise_bin, outcomes, NOISE_BINS + 1),
+        "threshold_gain": Histogram(steps, changes, THRESHOLD_STEPS + 2),
+    }
 
 
 def _bins(share: Array, world: Array) -> tuple[Array, Array, Array]:
@@ -141,4 +142,6 @@ def _floor(x: Array) -> Array:
 
 def _likeness_to_the_papers_example(false_alarm: Float[Array, "category system"]) -> Any:
     """The paper shows a system that false-alarms on two categories about half of the time."""
-    return -jnp.abs(jnp.sort(false_alarm, axis=0)[-2:] - 0.5).sum(axis=0)
+    highest = fold(jnp.maximum, false_alarm)
+    second = fold(jnp.maximum, jnp.where(false_alarm < highest[None], false_alarm, 0))
+    return -jnp.abs(highest - 0.5) - jnp.abs(second - 0.5)
