@@ -1,7 +1,17 @@
 """Defaults that the library shares with the command line, whose `--help` must not import JAX."""
 
+import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+FEWEST_SCENES_IN_A_WINDOW = 200
+"""Fewer leave an accuracy a standard error above 3.5 points, too much to draw or to call a peak."""
+PNG: dict[str, Any] = {
+    "format": "png",
+    "dpi": 300,
+    "pil_kwargs": {"compress_level": 1, "compress_type": zlib.Z_RLE},
+}
+"""How commands save figures. Runs of one colour are most of a figure, and the quickest to pack."""
 
 
 class RatingDesign(NamedTuple):

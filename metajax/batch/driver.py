@@ -1,6 +1,7 @@
 """A pure function over ids: a chunk for each device in each round, reduced where it is made."""
 
 import collections
+import dataclasses
 import functools
 import hashlib
 import itertools
@@ -12,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from metajax.batch import programs
 from metajax.batch.checkpoint import Checkpoint
 from metajax.batch.chunks import chunk_size
 from metajax.batch.devices import on_each_device
@@ -84,11 +86,16 @@ def _digest(arrays: Any) -> str:
 
 @functools.lru_cache(maxsize=32)
 def _sharded(function: Callable[..., Any], vectorized: bool, chunk: int, devices: Any) -> Any:
-    def run_chunk(arguments: Any, start: Array) -> Any:
+    def one_chunk(arguments: Any, start: Array) -> Any:
         count, key, shared = arguments
         ids = start + jnp.arange(chunk, dtype=jnp.uint32)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, ids)
         over_keys = function if vectorized else jax.vmap(function, (0, *[None] * len(shared)))
         return jax.tree.map(lambda x: x[None], reduce_chunk(over_keys(keys, *shared), ids < count))
+
+    def run_chunk(*given: Any) -> Any:
+        if not dataclasses.is_dataclass(function):  # only a dataclass says all that it depends on
+            return one_chunk(*given)
+        return programs.kept(one_chunk, repr((function, vectorized, chunk)), given)(*given)
 
     return on_each_device(run_chunk, devices)

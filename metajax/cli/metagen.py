@@ -1,12 +1,14 @@
 """`metajax metagen`."""
 
 import math
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from metajax.cli import audit, options, shell, terminal
+from metajax.cli.painter import painter
 from metajax.cli.runtime import Cluster
 
 app = typer.Typer(no_args_is_help=True, help="Learn a detector's error rates without labels.")
@@ -17,6 +19,7 @@ PerSystem = Annotated[
     bool, Option("--per-system", help="Also write each system's results, as Parquet.")
 ]
 Chunk = Annotated[int | None, Option(help="Systems for a device at a time. It changes no draw.")]
+_STUDY_FIGURES = "figure2", "figure3"
 _MEASURES = {
     "accuracy_online_first": ("Online, first scene", ".1%"),
     "accuracy_online_40": ("Online, scene 40", ".1%"),
@@ -56,16 +59,18 @@ def study(
 ) -> None:
     """Run the simulation study of Berke et al. (2020), and draw its figures."""
     arguments = options.arguments(locals())
-    progress = "Visual systems", systems
-    result = shell.run(
-        "metagen study",
-        arguments,
-        out,
-        overwrite,
-        figures=["figure2", "figure3"],
-        progress=progress,
-        cluster=Cluster(coordinator, processes, process_id, gpus),
-    )
+    with painter(_STUDY_FIGURES) as paint:
+        result = shell.run(
+            "metagen study",
+            arguments,
+            out,
+            overwrite,
+            figures=_STUDY_FIGURES,
+            progress=("Visual systems", systems),
+            cluster=Cluster(coordinator, processes, process_id, gpus),
+            # A `Study` itself would make the painter import JAX.
+            paint=lambda study: paint(SimpleNamespace(**study._asdict() | {"systems": None})),
+        )
     figures: Any = result.comparison.set_index("measure").dropna(axis="columns", how="all")
     rows = [
         [label, *("" if math.isnan(x) else format(x, form) for x in figures.loc[measure])]

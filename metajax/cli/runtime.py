@@ -34,6 +34,8 @@ def configure_jax() -> None:
     atexit.register(gc.freeze)
     import jax
 
+    from metajax.batch import programs
+
     # JAX would turn SIGTERM into a notice for a framework to act on.
     jax.config.update("jax_enable_preemption_service", False)
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
@@ -44,6 +46,8 @@ def configure_jax() -> None:
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     _replace_unreadable_entries(Path(cache))
+    if cache and "://" not in cache and jax.config.values["jax_enable_compilation_cache"]:
+        programs.folder = Path(cache)
 
 
 def _replace_unreadable_entries(cache: Path) -> None:

@@ -6,10 +6,11 @@ import importlib.util
 import inspect
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from metajax import plots
 from metajax.cli import terminal
 from metajax.cli.options import folder
 from metajax.cli.runtime import ALONE, Cluster, configure_jax, start_devices
@@ -28,10 +29,12 @@ def run(
     progress: tuple[str, int] | None = None,
     arviz: bool = False,
     cluster: Cluster = ALONE,
+    paint: Callable[[Any], Mapping[str, Any]] | None = None,
 ) -> Any:
     """Call the function that `command` names, write its tables and `figures`, and return them.
 
-    In a `cluster` of processes, all but the first end here.
+    In a `cluster` of processes, all but the first end here. `paint` draws the figures from the
+    result, if this process does not.
     """
     destination = folder(out)
     if arviz:
@@ -54,7 +57,7 @@ def run(
         check_destination(destination, names, command, settings, overwrite=overwrite, inputs=inputs)
 
     def write() -> None:
-        files = _files(result, figures, arviz)
+        files = _files(result, paint(result) if paint else _draw(result, figures), arviz)
         aside = scratch if resumable else None
         write_results(
             destination, result.summary, files, overwrite=overwrite, inputs=inputs, scratch=aside
@@ -111,10 +114,12 @@ def _file_name(field: str) -> str:
     return field + _SUFFIXES.get(field, ".csv")
 
 
-def _files(result: Any, figures: Sequence[str], arviz: bool) -> dict[str, Any]:
+def _draw(result: Any, figures: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(plots, name)(result) for name in figures}
+
+
+def _files(result: Any, figures: Mapping[str, Any], arviz: bool) -> dict[str, Any]:
     fields = {name: x for name, x in result._asdict().items() if x is not None}
     files = {_file_name(k): x for k, x in fields.items() if k in _SUFFIXES or hasattr(x, "to_csv")}
-    for name in figures:
-        figure = getattr(importlib.import_module("metajax.plots"), name)(result)
-        files |= {} if figure is None else {f"{name}.png": figure}
+    files |= {f"{name}.png": figure for name, figure in figures.items() if figure is not None}
     return files | ({"posterior.nc": result.posterior.to_datatree()} if arviz else {})

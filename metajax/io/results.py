@@ -8,11 +8,10 @@ from typing import Any
 
 from metajax import staging
 from metajax.checks import differing_settings
-from metajax.io.writer import write_csv
+from metajax.defaults import PNG
 
 SUMMARY = "summary.json"
 _PENDING = ".summary.pending"
-_DOTS_PER_INCH = 300
 
 
 def check_destination(
@@ -115,7 +114,11 @@ def _move_in(staged: Path, out: Path, stale: Collection[Path]) -> None:
 
 
 def _write(path: Path, content: Any) -> None:
-    if path.suffix == ".csv":
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    elif path.suffix == ".csv":
+        from metajax.io.writer import write_csv  # checking a folder should not wait for pandas
+
         write_csv(path, content)
     elif path.suffix == ".json":
         content.save(path)
@@ -124,7 +127,7 @@ def _write(path: Path, content: Any) -> None:
     elif path.suffix == ".nc":
         content.to_netcdf(path, engine="h5netcdf")
     else:
-        content.savefig(path, dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 1})
+        content.savefig(path, **PNG)
 
 
 def _nearest_existing(path: Path) -> Path:

@@ -100,7 +100,7 @@ def _infer(
 
     @systems_last
     def kernel(model: Model, seed: random.Seed, counts: Counts) -> Fit:
-        seed, back_seed, interval_seed = random.split(seed, 3)
+        seed, back_seed, interval_seed = random.branch(seed, 3)
         counts = jax.tree.map(lambda x: x.astype(float), counts)
         parameters, reports = engine.run(seed, model, counts, categories, particles)
         judged = engine.look_back(back_seed, model, parameters, counts, categories, particles)

@@ -59,10 +59,10 @@ def posterior_intervals(
     def start(seed: random.Seed) -> Parts:
         return ENGINES["smc"].run(seed, model, observations, categories, _PARTICLES)[0]
 
-    seed, start_seed = random.split(seed)
-    starts = jax.vmap(start)(random.split(start_seed, _CHAINS))
+    seed, start_seed = random.branch(seed)
+    starts = jax.vmap(start)(random.branch(start_seed, _CHAINS))
     unknown = jax.tree.map(lambda x: jnp.full_like(x[:2], jnp.nan), scenes.from_lane(starts))
-    chains = (random.split(seed, _CHAINS), starts)
+    chains = (random.branch(seed, _CHAINS), starts)
     carry = (chains, jnp.int32(1), unknown, jnp.zeros(systems, bool))
     _, _, bounds, mixed = lax.while_loop(unfinished, sample, carry)
     return bounds, mixed
@@ -78,10 +78,10 @@ def _sweep(
         world = model.weigh(parameters, observation)[0].posterior().draw(seed, ())
         return model.statistics(observation, world)
 
-    seed, world_seed, parameter_seed = random.split(seed, 3)
+    seed, world_seed, parameter_seed = random.branch(seed, 3)
     # Seeds go by a scene's rank among the real ones, so that padding changes no draw.
     observed = scenes.observed(model, observations)
-    seeds = random.seeds_at(world_seed, jnp.cumsum(observed, axis=0, dtype=jnp.uint32))
+    seeds = random.branches_at(world_seed, jnp.cumsum(observed, axis=0, dtype=jnp.uint32))
     statistics = scenes.map_scenes(redraw, (observations, seeds), categories)
     belief = jax.tree.map(
         lambda prior, each: prior + scenes.as_lane(each.sum(axis=0)),

@@ -58,7 +58,7 @@ class Weights(NamedTuple):
         log_ratio, level = self.log_ratio, jnp.zeros_like(self.log_empty)
         if not self.sizes.allow_empty:
             # Where no category looks present yet one must be, they compete on the best one's level.
-            level = jnp.minimum(fold(jnp.maximum, log_ratio) - _LOWEST_BEST, 0)
+            level = settle(jnp.minimum(fold(jnp.maximum, log_ratio) - _LOWEST_BEST, 0))
             log_ratio = log_ratio - level[None]
         cut_off = add_up(jnp.maximum(log_ratio - _SURELY_PRESENT, 0))
         log_ratio = settle(jnp.clip(log_ratio, _SURELY_ABSENT, _SURELY_PRESENT))

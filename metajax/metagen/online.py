@@ -80,7 +80,7 @@ def step(
 def _init(key: PRNGKeyArray, model: Model, categories: int, method: str, particles: int) -> State:
     @systems_last
     def kernel(model: Model, seed: random.Seed) -> Learned:
-        return ENGINES[method].init(random.split(seed)[0], model, categories, particles)
+        return ENGINES[method].init(random.branch(seed)[0], model, categories, particles)
 
     return State(kernel(model, random.key_words(key)), jnp.int32(Status.OK), method, categories)
 

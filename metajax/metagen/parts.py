@@ -168,7 +168,7 @@ def mean(belief: Any) -> Any:
 def seeds_for(seed: random.Seed, belief: Any) -> Any:
     """A seed for each distribution of a belief."""
     structure: Any = jax.tree.structure(belief, is_leaf=is_distribution)
-    return jax.tree.unflatten(structure, random.split(seed, structure.num_leaves))
+    return jax.tree.unflatten(structure, random.branch(seed, structure.num_leaves))
 
 
 def draw(seed: random.Seed, belief: Any) -> Any:

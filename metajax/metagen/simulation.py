@@ -49,12 +49,12 @@ def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: i
     if not isinstance(model.observation, IndependentFrames):
         raise ValueError("only the paper's observation model can be simulated")
     (fewest, most), many_frames = model.observation.frames, model.observation.many_frames
-    parameter_seed, scene_seed = random.split(seed)
+    parameter_seed, scene_seed = random.branch(seed)
     parameters = parts.draw(parameter_seed, model.prior(categories, (1, seed.shape[-1])))
     false_alarm, miss = parameters.observation
 
     def draw_scenes(seed: random.Seed) -> tuple[Array, Array, Array]:
-        world_seed, frame_seed, detection_seed = random.split(seed, 3)
+        world_seed, frame_seed, detection_seed = random.branch(seed, 3)
         world = model.draw_world(world_seed, parameters, categories, ())
         frames = settle(fewest + jnp.floor(random.uniform(frame_seed, ()) * (most - fewest + 1)))
         chance = jnp.where(world, 1 - miss, false_alarm)
@@ -62,6 +62,6 @@ def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: i
         detected = random.binomial(detection_seed, trials, chance, most if many_frames else None)
         return world, detected, frames
 
-    world, *counts = map_scenes(draw_scenes, random.split(scene_seed, scenes), categories)
+    world, *counts = map_scenes(draw_scenes, random.branch(scene_seed, scenes), categories)
     rates = from_lane(parameters.observation)
     return Simulation(*rates, world, *(x.astype(jnp.int32) for x in counts))

@@ -23,6 +23,7 @@ type Seed = UInt32[Array, "2 system"]
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24, 13, 15, 26, 6, 17)
 _DRAWS, _SEEDS = 0, 1
 _GOLDEN_RATIO = 0x9E3779B9
+_CONGRUENCES = np.array([[0x915F77F5, 0x93D765DD], [_GOLDEN_RATIO, 0x7F4A7C15]], np.uint32)
 FEW_TRIALS = 15
 """Up to this many, a binomial draw needs no loop."""
 # The minimax fit of erfinv(x) / x as a ratio of quintics in -log(1 - x^2).
@@ -70,7 +71,7 @@ def seed_from(key: PRNGKeyArray) -> UInt32[Array, "2"]:
 
 
 def key_words(key: PRNGKeyArray) -> UInt32[Array, "2"]:
-    """As `seed_from`, for a kernel that splits its seed first: it is spared compiling JAX's hash."""
+    """As `seed_from`, without compiling JAX's hash, for a kernel that hashes its own draws."""
     words = jax.random.key_data(_one_key(key))
     return words if words.shape == (2,) else seed_from(key)
 
@@ -83,15 +84,26 @@ def _one_key(key: PRNGKeyArray) -> PRNGKeyArray:
 
 def split(seed: Seed, count: int = 2) -> UInt32[Array, "count 2 system"]:
     """Independent seeds, as `jax.random.split` gives keys."""
-    return seeds_at(seed, _positions(seed, (count,)))
+    words = threefry(seed, _positions(seed, (count,)), jnp.uint32(_SEEDS))
+    return settle(jnp.stack(words, axis=1))
+
+
+def branch(seed: Seed, count: int = 2) -> UInt32[Array, "count 2 system"]:
+    """As `split`, with no hash to compile or launch."""
+    return branches_at(seed, _positions(seed, (count,)))
 
 
 @jax.jit
-def seeds_at(
+def branches_at(
     seed: Seed, positions: UInt32[Array, "count system"]
 ) -> UInt32[Array, "count 2 system"]:
-    """The seeds that `split` gives at these positions."""
-    return settle(jnp.stack(threefry(seed, positions, jnp.uint32(_SEEDS)), axis=1))
+    """The seeds that `branch` gives at these positions.
+
+    Every draw is hashed with its seed as the key, so seeds need only differ. These are steps of two
+    linear congruential generators, and two paths of branches meet about once in 2^64.
+    """
+    factors, strides = (x.reshape(1, 2, *[1] * (seed.ndim - 1)) for x in _CONGRUENCES)
+    return seed[None] * factors + (positions[:, None] + 1) * strides
 
 
 def uniform_pair(seed: Seed, shape: tuple[int, ...]) -> tuple[Array, Array]:
@@ -137,7 +149,7 @@ def _log_gamma(seed: Seed, concentration: Array) -> Array:
 
     def attempt(carry: Any) -> Any:
         seed, draws = carry
-        seed, draw_seed = split(seed)
+        seed, draw_seed = branch(seed)
         for_normal, for_test = uniform_pair(draw_seed, shape)
         normal = math.sqrt(2) * erf_inv(2 * for_normal - 1)
         offset = normal * lax.rsqrt(9 * centre)
@@ -150,7 +162,7 @@ def _log_gamma(seed: Seed, concentration: Array) -> Array:
     def unfinished(carry: Any) -> Array:
         return jnp.any(jnp.isinf(carry[1]) & (concentration > 0))
 
-    seed, boost_seed = split(seed)
+    seed, boost_seed = branch(seed)
     _, draws = lax.while_loop(unfinished, attempt, (seed, jnp.full_like(centre, jnp.inf)))
     return jnp.log(centre) + draws + jnp.log(uniform(boost_seed, shape)) / concentration
 
@@ -185,7 +197,7 @@ def binomial(
 
     def halve(_: Array, carry: Any) -> Any:
         seed, successes, trials, chance = carry
-        seed, draw_seed = split(seed)
+        seed, draw_seed = branch(seed)
         rank = jnp.minimum(jnp.floor(trials / 2) + 1, trials)
         median = beta(draw_seed, jnp.maximum(rank, 1), trials + 1 - rank)
         below = median <= chance

@@ -1,12 +1,40 @@
 """Results in, Matplotlib figures out. Nothing here touches pyplot or Matplotlib's settings."""
 
-from metajax.plots.detectors import calibration, confusion, rates
-from metajax.plots.estimates import comparison, parameters, recency, recovery
-from metajax.plots.example_system import figure3
-from metajax.plots.metacognition import posterior, roc
-from metajax.plots.spe_behaviour import behaviour, choices
-from metajax.plots.study_curves import figure2
-from metajax.plots.sweep_curves import sweep
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from metajax.plots.detectors import calibration, confusion, rates
+    from metajax.plots.estimates import comparison, parameters, recency, recovery
+    from metajax.plots.example_system import figure3
+    from metajax.plots.metacognition import posterior, roc
+    from metajax.plots.spe_behaviour import behaviour, choices
+    from metajax.plots.study_curves import figure2
+    from metajax.plots.sweep_curves import sweep
+
+# Loaded on demand, so that a figure does not wait for the imports of every model.
+_FIGURES = {
+    "detectors": ("calibration", "confusion", "rates"),
+    "estimates": ("comparison", "parameters", "recency", "recovery"),
+    "example_system": ("figure3",),
+    "metacognition": ("posterior", "roc"),
+    "spe_behaviour": ("behaviour", "choices"),
+    "study_curves": ("figure2",),
+    "sweep_curves": ("sweep",),
+}
+
+
+def __getattr__(name: str) -> Callable[..., object]:
+    for module, figures in _FIGURES.items():
+        if name in figures:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 __all__ = [
     "behaviour",

@@ -1,6 +1,6 @@
 """Figure 3 of Berke et al. (2020): one visual system's scenes, and what was made of them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,9 +8,11 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from metajax.metagen import Study
 from metajax.plots import style
 from metajax.plots.fonts import Figure
+
+if TYPE_CHECKING:  # drawing needs no JAX
+    from metajax.metagen import Study
 
 _EMPTY = "#F0F0F0"
 _SHARES = LinearSegmentedColormap.from_list("shares", [_EMPTY, style.BLUE])
@@ -23,7 +25,7 @@ _OUTCOMES = {
 }
 
 
-def figure3(study: Study) -> Figure:
+def figure3(study: "Study") -> Figure:
     """The truth (A), the detections (B), two inferences (C, D) and their errors (E, F)."""
     grids = study.example.pivot(index="category", columns="scene")
     truth = grids["present"].to_numpy()

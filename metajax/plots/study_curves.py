@@ -1,15 +1,17 @@
 """Figure 2 of Berke et al. (2020), with the oracle."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from metajax.metagen import Study
-from metajax.metagen.evaluation.tables import FEWEST_SCENES_IN_A_WINDOW
+from metajax.defaults import FEWEST_SCENES_IN_A_WINDOW
 from metajax.plots import style
 from metajax.plots.fonts import Figure
+
+if TYPE_CHECKING:  # drawing needs no JAX
+    from metajax.metagen import Study
 
 _MODELS: dict[str, dict[str, Any]] = {
     "oracle": {"label": "Oracle", "color": style.BLACK, "linestyle": "--", "linewidth": 0.9},
@@ -21,7 +23,7 @@ _MODELS: dict[str, dict[str, Any]] = {
 _RATES = {"false_alarm": ("False-alarm rate", style.ORANGE), "miss": ("Miss rate", style.GREEN)}
 
 
-def figure2(study: Study) -> Figure:
+def figure2(study: "Study") -> Figure:
     """Error of the rates (A) and accuracy (B) by scene; accuracy (C) and lead (D) by noise."""
     figure = Figure(figsize=(style.PAGE_WIDTH, 5.6))
     margins = {"left": 0.085, "right": 0.98, "top": 0.95, "bottom": 0.14}

@@ -63,7 +63,7 @@ def step(
 
     A system that is not `active` keeps its state, if `extend` leaves its particles alone.
     """
-    seed, move_seed, extend_seed, resample_seed = random.split(state.seed, 4)
+    seed, move_seed, extend_seed, resample_seed = random.branch(state.seed, 4)
     count, particles = len(state.log_weights), state.particles
     if model.rejuvenate is not None:
         particles = keep_where(active, model.rejuvenate(move_seed, particles), particles)

@@ -31,7 +31,7 @@ class Particles(NamedTuple):
 
 
 def _start(seed: random.Seed, model: Model, categories: int, particles: int) -> smc.State:
-    seed, draw_seed = random.split(seed)
+    seed, draw_seed = random.branch(seed)
     belief = model.prior(categories, (particles, seed.shape[-1]))
     return smc.init(seed, Particles(parts.draw(draw_seed, belief.observation), belief), particles)
 

@@ -65,7 +65,7 @@ class Scorer:
 
     def _score(self, model: Model, assumed: Model, seed: random.Seed) -> Score:
         engine, categories = ENGINES[self.method], self.categories
-        system_seed, online_seed, back_seed, lesion_seed = random.split(seed, 4)
+        system_seed, online_seed, back_seed, lesion_seed = random.branch(seed, 4)
         truth = simulate_systems(model, system_seed, self.scenes, categories)
         counts = Counts(truth.detected.astype(float), truth.frames.astype(float))
         true_rates = Rates(truth.false_alarm, truth.miss)

@@ -1,11 +1,12 @@
 """`study`: simulate many visual systems, run every model on each, and tabulate."""
 
+import importlib
 import math
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 
 from metajax.metagen.evaluation import published
@@ -65,8 +66,6 @@ def study(
         checkpoint: a folder for finished work, from which the same call goes on.
         progress: called with the number of systems done so far.
     """
-    from metajax.metagen.evaluation import tables  # `infer` alone should not pay for pandas
-
     setting = check_setting(
         systems=systems,
         method=method,
@@ -80,7 +79,11 @@ def study(
         assumed=assumed,
     )
     header = provenance("metagen study", setting.described())
-    score, settings = setting.run(checkpoint, header["settings"], progress), header["settings"]
+    settings = header["settings"]
+    with ThreadPoolExecutor(1) as meanwhile:  # XLA compiles and runs without Python's lock
+        meanwhile.submit(importlib.import_module, "pandas")
+        score = setting.run(checkpoint, settings, progress)
+    from metajax.metagen.evaluation import tables
 
     by_scene, by_noise = tables.by_scene(score, systems), tables.by_noise(score)
     threshold, right_at_threshold = tables.best_threshold(score)
@@ -117,11 +120,10 @@ def recorded_settings(*, checkpoint: Any, progress: Any, **arguments: Any) -> di
 
 def _chance(model: Any, categories: int) -> float:
     """The accuracy of guessing worlds from the prior: the sum of p(size)^2 / choose(C, size)."""
-    log_sizes = jax.jit(lambda: model.world.log_size_probabilities(categories))().tolist()
-    return sum(
-        math.exp(2 * log_size - math.log(math.comb(categories, size)))
-        for size, log_size in enumerate(log_sizes)
-    )
+    sizes = np.arange(0 if model.world.allow_empty else 1, model.world.sizes(categories))
+    log_terms = sizes * math.log(model.world.mean) - [math.lgamma(size + 1) for size in sizes]
+    log_subsets = [math.log(math.comb(categories, size)) for size in sizes]
+    return float(np.exp(2 * (log_terms - np.logaddexp.reduce(log_terms)) - log_subsets).sum())
 
 
 def _prior_mse(model: Any) -> dict[str, float]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metajax.defaults import FEWEST_SCENES_IN_A_WINDOW
 from metajax.metagen.evaluation import published
 from metajax.metagen.evaluation.scoring import (
     COMPARED_BY_NOISE,
@@ -15,8 +16,6 @@ from metajax.metagen.evaluation.scoring import (
 )
 
 MODELS = ("online", "retrospective", "lesioned", "thresholding", "oracle")
-FEWEST_SCENES_IN_A_WINDOW = 200
-"""Fewer leave an accuracy a standard error above 3.5 points, too much to draw or to call a peak."""
 _NOISE_WINDOW = 0.05
 
 
