@@ -12,7 +12,9 @@ from benchmarks.measure import run_suite
 
 SUITES = (
     "metagen_peers",
-    "genjax_peer",
+    "jax_peers",
+    "waiting",
+    "gpu_compilation",
     "metagen_scaling",
     "metagen_calibration",
     "metagen_audit",

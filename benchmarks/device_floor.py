@@ -57,7 +57,7 @@ def arithmetic_floor(method, systems):
 
 def _only(step, shape, systems):
     def each_scene(keys):
-        seeds = random.split(jax.vmap(random.seed_from, out_axes=-1)(keys), SCENES)
+        seeds = random.branch(jax.vmap(random.key_words, out_axes=-1)(keys), SCENES)
         start = random.uniform(seeds[0], shape)
         return scan(lambda x, seed: (step(seed, x), None), start, seeds)[0].mean(axis=(0, 1))
 

@@ -6,6 +6,8 @@ systematic, and estimates are weighted in place of resampled.
 """
 
 import math
+import sys
+import time
 
 import genjax
 import jax
@@ -87,3 +89,15 @@ def _filter(detected, frames):
 
 online_filter = genjax.seed(_filter)
 """(key, detected, frames) -> false-alarm rates, miss rates and worlds after every scene."""
+
+if __name__ == "__main__":  # replaces a file of counts by the estimates and their CPU time
+    counts = dict(np.load(sys.argv[1]))
+    keys = jax.random.split(jax.random.key(2), len(counts["frames"]))
+    # One system at a time: under `vmap` it was no faster with 16, and slower with 128.
+    run = jax.jit(lambda *systems: jax.lax.map(lambda system: online_filter(*system), systems))
+    seconds = []
+    for _ in range(3):
+        began = time.process_time()
+        estimates = jax.block_until_ready(run(keys, counts["detected"], counts["frames"]))
+        seconds.append(time.process_time() - began)
+    np.savez(sys.argv[1], *estimates, seconds=min(seconds))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-_PACKAGES = {"metajax", "jax", "jaxlib", "numpy", "numba", "numpyro", "genjax"}
+_PACKAGES = {"metajax", "jax", "jaxlib", "numpy", "numba", "numpyro", "blackjax"}
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 _MEASURE_CHILD = """
 import resource, subprocess, sys

@@ -16,7 +16,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from metajax import sdt
 from metajax.metad.likelihood import distances, log_probabilities, type_one
-from metajax.numerics.layout import add_up, fold, keep_where, stage, systems_last
+from metajax.numerics.layout import add_up, fold, keep_where, settle, systems_last
 
 LARGEST_META_D = 10.0
 _MOST_STEPS = 150
@@ -137,11 +137,9 @@ def _climb(counts: Array, relative: Array, sd_ratio: Array, meta_d: Array) -> _P
             fold(jnp.maximum, lax.collapse(closing, 0, 2)) / 0.7, jnp.abs(point.meta_d_step)
         )
         length = share / jnp.maximum(strain, 1)
-        trial = stage(
-            evaluate,
-            point.meta_d + length * point.meta_d_step,
-            point.offsets + length[None, None] * point.offset_steps,
-        )
+        meta_d = settle(point.meta_d + length * point.meta_d_step)
+        offsets = settle(point.offsets + length[None, None] * point.offset_steps)
+        trial = settle(evaluate(meta_d, offsets))
         gained = trial.height > point.height - 4 * eps * (1 - point.height)
         active = moving(point, share)
         share = jnp.where(active, jnp.where(gained, jnp.minimum(2 * share, 1), share / 2), share)

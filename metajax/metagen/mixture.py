@@ -139,7 +139,7 @@ class Mixture(NamedTuple):
         return crowded | (add_up(world.astype(jnp.int32)) >= self.sizes.cap)
 
 
-def _hazard(log_ratio: Array, ratio: Array, nodes: Array) -> Float[Array, "node lane system"]:
+def _hazard(log_ratio: Array, ratio: Array, nodes: np.ndarray) -> Float[Array, "node lane system"]:
     """The sum over categories of log(1 + r / t), with one logarithm for a group of them.
 
     log(1 + x) is max(log x, 0) + log(1 + min(x, 1 / x)), whose second terms multiply safely.

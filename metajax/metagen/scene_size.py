@@ -37,7 +37,8 @@ class PoissonSize:
         log_mean = jnp.log(jnp.asarray(self.mean, float))
         log_empty = -jax.nn.logsumexp(self._log_terms(categories + 1))
         sizes = mixture.Sizes(categories, self.size_cap, self.allow_empty)
-        return mixture.Weights(*alike_in_all(jnp.full(categories, log_mean), log_empty), sizes)
+        log_ratio = jnp.full(categories, log_mean)
+        return mixture.Weights(alike_in_all(log_ratio), alike_in_all(log_empty), sizes)
 
     def log_size_probabilities(self, categories: int) -> Array:
         return jax.nn.log_softmax(self._log_terms(self.sizes(categories)))

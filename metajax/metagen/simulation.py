@@ -62,6 +62,8 @@ def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: i
         detected = random.binomial(detection_seed, trials, chance, most if many_frames else None)
         return world, detected, frames
 
-    world, *counts = map_scenes(draw_scenes, random.branch(scene_seed, scenes), categories)
+    world, detected, frames = map_scenes(draw_scenes, random.branch(scene_seed, scenes), categories)
     rates = from_lane(parameters.observation)
-    return Simulation(*rates, world, *(x.astype(jnp.int32) for x in counts))
+    return Simulation(
+        rates.false_alarm, rates.miss, world, detected.astype(jnp.int32), frames.astype(jnp.int32)
+    )

@@ -19,7 +19,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from metajax.numerics import random
-from metajax.numerics.layout import add_up, fold, stage
+from metajax.numerics.layout import add_up, fold, settle
 
 _MOST_UNROLLED_CATEGORIES = 6
 _NEGLIGIBLE = 1e-6
@@ -178,7 +178,7 @@ def _walk(adding: Any, thresholds: Array, larger: Larger) -> Array:
         steps = list(zip(adding, thresholds, strict=True)) if unrolled else (adding, thresholds)
         return _over_categories(decide, jnp.zeros_like(thresholds[0], jnp.int32), steps)[1]
 
-    return jnp.asarray(stage(walk, adding, thresholds))
+    return jnp.asarray(settle(walk(*settle((adding, thresholds)))))
 
 
 def _over_categories(step: Callable[..., Any], carry: Any, steps: Any) -> Any:

@@ -61,9 +61,9 @@ def _flat_and_back(array: jax.Array) -> jax.Array:
     return lax.optimization_barrier(array.ravel()).reshape(array.shape)
 
 
-def alike_in_all(*arrays: jax.Array) -> list[jax.Array]:
-    """Values that every lane and system shares, with those two axes added."""
-    return [x[..., None, None] for x in arrays]
+def alike_in_all(array: jax.Array) -> jax.Array:
+    """A value that every lane and system shares, with those two axes added."""
+    return array[..., None, None]
 
 
 def settle[Tree](arrays: Tree) -> Tree:

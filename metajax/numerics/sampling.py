@@ -31,5 +31,5 @@ def subset(
         taken = uniform * remaining < wanted
         return jnp.where(taken, wanted - 1, wanted), taken
 
-    each = uniforms[:-1], np.arange(items, 0, -1, dtype=uniforms.dtype)
+    each = uniforms[:-1], jnp.asarray(np.arange(items, 0, -1), uniforms.dtype)
     return settle(lax.scan(select, wanted, each, unroll=items <= _MOST_UNROLLED_ITEMS)[1])

@@ -14,7 +14,7 @@ from jax.scipy.special import log_ndtr, ndtri
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from metajax.numerics import normal, random
-from metajax.numerics.layout import add_up, stage
+from metajax.numerics.layout import add_up, settle
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 _REACH = 6.8
@@ -45,7 +45,7 @@ def perceive(
 def percept_at(quantile: Array, signal: Array, assumed_signal: Array) -> Percept:
     """The trial whose noise is at this quantile."""
     centred = 2 * quantile - 1
-    sample = signal + math.sqrt(2) * stage(random.erf_inv, centred)
+    sample = signal + math.sqrt(2) * settle(random.erf_inv(settle(centred)))
     # The same as sample > 0, but a reader of `correct` alone is spared the inverse.
     correct = centred > -lax.erf(signal * math.sqrt(0.5))
     return Percept(correct, 0.5 + 0.5 * jnp.tanh(assumed_signal * jnp.abs(sample)))
@@ -76,4 +76,4 @@ def expected_confidence(
         )
 
     rule = (jnp.asarray(x, mean.dtype) for x in (_NODES, _WEIGHTS))
-    return 1 - half * add_up(stage(jax.vmap(doubt_at), *rule))
+    return 1 - half * add_up(settle(jax.vmap(doubt_at)(*rule)))

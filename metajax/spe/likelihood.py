@@ -9,7 +9,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, Bool, Float, Int
 
 from metajax import sdt
-from metajax.numerics.layout import look_up, stage
+from metajax.numerics.layout import look_up, settle
 from metajax.spe import learner
 from metajax.spe.learner import Belief, Parameters
 from metajax.spe.models import Model
@@ -85,9 +85,7 @@ def predict_blocks(model: Model, parameters: Parameters, blocks: Blocks) -> Pred
     """Beliefs at their expectation, and the probability of what the subject did given those."""
     parameters = with_defaults(model, parameters, blocks)
     trials = evidence(parameters["k_conf"], blocks), blocks.feedback, blocks.counted
-    beliefs = stage(
-        lambda: learner.learn(model.update, parameters, prior_of(parameters), *trials)[0]
-    )
+    beliefs = settle(learner.learn(model.update, parameters, prior_of(parameters), *trials)[0])
     first, second = (Belief(beliefs.alpha[task], beliefs.beta[task]) for task in range(2))
     given = (blocks.feedback & blocks.counted).sum(axis=0, dtype=float)
     share = given / jnp.maximum(blocks.counted.sum(axis=0, dtype=float), 1)

@@ -9,7 +9,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from metajax import sdt
 from metajax.numerics import random
-from metajax.numerics.layout import stage
+from metajax.numerics.layout import settle
 from metajax.spe.learner import Belief, Parameters, Tally
 from metajax.spe.likelihood import Blocks, prior_of, with_defaults
 from metajax.spe.models import Model
@@ -42,7 +42,7 @@ def sample_beliefs(
 
         def two_trials(pair: Array, tally: Tally) -> Tally:
             # As one complex array, both halves of a draw come from one pass over the hash.
-            both = stage(lambda seed: lax.complex(*random.uniform_pair(seed, (runs,))), seeds[pair])
+            both = settle(lax.complex(*random.uniform_pair(settle(seeds[pair]), (runs,))))
             return learn(2 * pair + 1, both.imag, learn(2 * pair, both.real, tally))
 
         start = Tally.start(prior_of(parameters), jnp.zeros(runs), len(levels))

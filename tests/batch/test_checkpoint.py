@@ -99,7 +99,15 @@ def test_a_study_stored_in_format_1_goes_on(tmp_path):
         **options, checkpoint=shutil.copytree(STORED, tmp_path / "c"), progress=seen.append
     )
     assert seen[0] == 16
-    np.testing.assert_allclose(resumed.systems, metagen.study(**options).systems, rtol=1e-4)
+    with np.load(last_saved(STORED)) as stored:
+        for name in resumed.systems.columns.drop("system"):
+            np.testing.assert_array_equal(
+                resumed.systems[name][:16], stored[f"result.rows.value['{name}']"]
+            )
+    np.testing.assert_allclose(
+        resumed.systems[16:], metagen.study(**options).systems[16:], rtol=1e-4
+    )
+    assert resumed.summary["accuracy"]["oracle"] == pytest.approx(resumed.systems["oracle"].mean())
 
 
 def test_other_shared_values_are_other_settings(tmp_path):

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -36,7 +37,7 @@ def test_beta_draws_match_scipy(shape):
 
 @pytest.mark.parametrize(
     ("trials", "most", "chance"),
-    [(15, 15, 0.2), (5, 15, 0.93), (40, 10_000, 0.5), (10_000, 10_000, 0.03)],
+    [(15, None, 0.2), (5, 15, 0.93), (40, 10_000, 0.5), (10_000, 10_000, 0.03)],
 )
 def test_binomial_draws_match_scipy(trials, most, chance):
     shape = (200, 100)
@@ -51,3 +52,26 @@ def test_binomial_draws_match_scipy(trials, most, chance):
 def test_erf_inv_matches_scipy():
     x = np.float32(np.r_[np.linspace(-0.999, 0.999, 999), 1 - 2.0 ** -np.arange(8, 24)])
     np.testing.assert_allclose(random.erf_inv(x), special.erfinv(np.float64(x)), rtol=1e-6)
+
+
+def test_branches_of_neighbouring_keys_are_distinct_and_their_draws_uncorrelated():
+    roots = jax.vmap(lambda i: random.key_words(jax.random.key(i)), out_axes=-1)(np.arange(50))
+    children = random.branch(roots, 40)
+    grandchildren = np.moveaxis(jax.vmap(lambda x: random.branch(x, 40))(children), 2, 0)
+    every = np.hstack([roots, *children, grandchildren.reshape(2, -1)])
+    assert np.unique(every, axis=1).shape == every.shape
+    draws = np.asarray(random.uniform(jnp.asarray(grandchildren), ()))
+    assert stats.kstest(draws.ravel(), "uniform").pvalue > SMALLEST_P
+    for other in (
+        *(np.roll(draws, 1, axis) for axis in range(3)),
+        np.roll(draws.swapaxes(0, 1), 1, 0),
+    ):
+        assert abs(np.corrcoef(draws.ravel(), other.ravel())[0, 1]) < SIGMAS / draws.size**0.5
+
+
+def test_a_lattice_pair_fills_the_square_evenly():
+    first, second = map(np.ravel, random.lattice_pair(seeds(1000), (1000,)))
+    for side in (1, 0.01):  # the whole square, and a strip along each edge
+        for x, y in ((first, second), (second, first)):
+            counts = np.histogram2d(x, y, 20, [(0, side), (0, 1)])[0]
+            assert stats.chisquare(counts.ravel()).pvalue > SMALLEST_P

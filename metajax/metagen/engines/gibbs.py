@@ -73,6 +73,7 @@ def sample(
             block = block_at(index)
             evidence = model.observation.log_likelihood(parameters.observation, block)
             weights, _ = parts.join(world_prior, *evidence)
+            assert isinstance(weights, worlds.Weights)
             chain = worlds.posterior(weights)
             world = worlds.draw(chain, random.uniform(draw_seed, weights.log_ratio.shape[:-1]))
             world = lax.cond(

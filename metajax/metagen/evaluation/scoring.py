@@ -100,7 +100,10 @@ class Scorer:
         own = dict(zip(guesses, right.mean(axis=1, dtype=float), strict=True))
         own |= {f"mse_{name}": error[-1] for name, error in squared_error._asdict().items()}
         rates = {f"mean_{name}": rate.mean(axis=0) for name, rate in true_rates._asdict().items()}
-        score = Score(
+        by_noise, threshold_gain = _histograms(correct, share, truth.worlds)
+        return Score(
+            by_noise=by_noise,
+            threshold_gain=threshold_gain,
             correct=correct,
             squared_error=squared_error,
             moments={name: jnp.stack([x, x * x]) for name, x in own.items()},
@@ -111,18 +114,18 @@ class Scorer:
                 jax.tree.map(lambda x: x[:_EXAMPLE_SCENES], example),
             ),
         )
-        return score._replace(**_histograms(correct, share, truth.worlds))
 
 
-def _histograms(correct: dict[str, Array], share: Array, world: Array) -> dict[str, Histogram]:
+def _histograms(
+    correct: dict[str, Array], share: Array, world: Array
+) -> tuple[Histogram, Histogram]:
     noise_bin, first_right, first_wrong = settle(_bins(share, world))
     one = jnp.ones_like(noise_bin)
     outcomes = jnp.stack([one, *(correct[name] for name in COMPARED_BY_NOISE)], axis=1)
     steps, changes = jnp.concatenate([first_right, first_wrong]), jnp.concatenate([one, -one])
-    return {
-        "by_noise": Histogram(noise_bin, outcomes, NOISE_BINS + 1),
-        "threshold_gain": Histogram(steps, changes, THRESHOLD_STEPS + 2),
-    }
+    return Histogram(noise_bin, outcomes, NOISE_BINS + 1), Histogram(
+        steps, changes, THRESHOLD_STEPS + 2
+    )
 
 
 def _bins(share: Array, world: Array) -> tuple[Array, Array, Array]:

@@ -43,8 +43,7 @@ def run_filter(key: PRNGKeyArray, model: Model, scenes: Sightings, blocks: Sight
 
     def judge(block: Sightings) -> Any:
         weights, _ = model.weigh(parameters, gibbs.in_kernel(block))
-        presence, _ = worlds.marginals(worlds.posterior(weights))
-        return presence[..., 0], worlds.most_probable(weights)[..., 0]
+        return weights.posterior().presence()[..., 0], weights.most_probable()[..., 0]
 
     return count(model, blocks, *lax.map(judge, blocks))
 
