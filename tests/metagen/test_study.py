@@ -22,7 +22,7 @@ def study():
 @pytest.fixture(scope="module")
 def truth():
     keys = [jax.random.fold_in(jax.random.key(SEED), index) for index in range(SYSTEMS)]
-    seed = random.split(np.stack([random.seed_from(key) for key in keys], axis=-1))[0]
+    seed = random.branch(np.stack([random.key_words(key) for key in keys], axis=-1))[0]
     simulate = jax.jit(simulate_systems, static_argnums=(2, 3))
     truth = simulate(metagen.paper_model(), seed, SCENES, CATEGORIES)
     return jax.tree.map(lambda x: np.moveaxis(np.asarray(x), -1, 0), truth)

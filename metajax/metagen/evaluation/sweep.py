@@ -1,5 +1,6 @@
 """`sweep`: the study over a grid of settings."""
 
+import dataclasses
 import itertools
 import math
 import os
@@ -11,6 +12,7 @@ import numpy as np
 
 from metajax.metagen.evaluation.running import SIZE_CAP, Setting, check_setting
 from metajax.metagen.model import paper_model
+from metajax.metagen.parts import Model
 from metajax.provenance import provenance
 
 if TYPE_CHECKING:
@@ -118,9 +120,11 @@ def _cell(cell: dict[str, Any], common: dict[str, Any]) -> tuple[Any, Setting]:
     cap = SIZE_CAP if not 2 < largest <= 1000 else math.ceil(SIZE_CAP + largest + 8 * largest**0.5)
 
     def model(prior: Any, mean: float) -> Any:
-        return paper_model(
+        made: Any = paper_model(
             false_alarm=prior, miss=prior, mean_objects=mean, frames=cell["frames"], size_cap=cap
         )
+        # One program serves every number of frames.
+        return Model(made.world, dataclasses.replace(made.observation, many_frames=True))
 
     setting = check_setting(
         method=cell["method"],
