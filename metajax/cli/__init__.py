@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,11 +30,21 @@ def _options(
     """Infer how far a perceiver, human or machine, can trust itself."""
 
 
+def _without_flag_types(command: Any) -> Any:
+    """Typer's help shows `--overwrite <bool>`, as if a flag took a value."""
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for each in getattr(command, "commands", {}).values():
+        _without_flag_types(each)
+    return command
+
+
 def main() -> None:
     # Leave as on Ctrl-C, so that half-written files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="metajax")
+        _without_flag_types(typer.main.get_command(app))(prog_name="metajax")
     except SystemExit as stop:
         if stop.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
             print("metajax: stopped. No file was left half-written.", file=sys.stderr)
