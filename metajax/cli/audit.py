@@ -1,13 +1,17 @@
 """`metajax metagen fit`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from metajax.cli import options, shell, terminal
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _MOST_ROWS = 20
+_FIGURES = "rates", "calibration", "confusion"
 
 
 def fit(
@@ -28,6 +32,10 @@ def fit(
     one_per_scene: Annotated[
         bool, Option("--one-per-scene", help="Scenes hold one class; learn a confusion matrix.")
     ] = False,
+    answers: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A filled-in questions.csv. Repeat it for several."),
+    ] = None,
     known: Annotated[
         Path | None, Option(metavar="FILE", help="What some scenes hold. The fit uses it.")
     ] = None,
@@ -39,11 +47,8 @@ def fit(
     ] = None,
     update: Annotated[bool, Option(help="Whether --learned also learns from these scenes.")] = True,
     model: Annotated[str, Option(metavar="real|paper")] = "real",
-    method: Annotated[
-        str | None, Option(metavar="gibbs|smc", help="With --model paper: smc, paper or em.")
-    ] = None,
+    method: Annotated[str | None, Option(metavar="smc|paper|em", help="For --model paper.")] = None,
     min_score: Annotated[float | None, Option(help="A cut-off for --model paper.")] = None,
-    sweeps: Annotated[int | None, Option(help="Overrides the sampler's number of passes.")] = None,
     interval: options.Interval = 0.9,
     columns: options.Columns = None,
     where: options.Where = None,
@@ -51,13 +56,18 @@ def fit(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn detectors' error rates, and what each scene held, from their own output."""
-    arguments, figures = options.arguments(locals()), ["rates", "calibration", "confusion"]
+    reading = {"frames": frames, "frames_per_scene": frames_per_scene, "scenes": scenes}
+    reading |= {"classes": classes, "columns": columns, "where": where}
+    told = {"answers": answers, "known": known, "truth": truth, "learned": learned}
+    fitting = {"one_per_scene": one_per_scene, "update": update, "model": model, "method": method}
+    fitting |= {"min_score": min_score, "interval": interval, "seed": seed}
+    arguments = options.arguments({"detections": detections, **reading, **told, **fitting})
     for folder in filter(Path.is_dir, detections):
         if options.folder(out).resolve().is_relative_to(folder.resolve()):
             raise ValueError(
                 f"--out lies in {folder}, all of which is read as detections: choose another"
             )
-    audit = shell.run("metagen fit", arguments, out, overwrite, figures=figures)
+    audit = shell.run("metagen fit", arguments, out, overwrite, figures=_FIGURES)
 
     summary = audit.summary
     if "columns" in summary["inputs"][0]:
@@ -70,15 +80,22 @@ def fit(
     for status, found in summary["statuses"].items():
         print(f"{status.capitalize()} ({found['meaning']}): {_some(found['categories'])}")
     if not summary["identified"]:
-        print("No rate can be learned, so the detections are passed on as they are.")
+        print("No rate can be learned, so the probabilities rest on the priors alone.")
     if audit.accuracy is not None:
         terminal.print_frame(audit.accuracy, ".3f")
     for warning in summary["warnings"]:
         print(f"Note: {warning}")
+    if audit.questions is not None and len(audit.questions):
+        print(
+            "The detections cannot show whether a steady source is what it is called. To teach the "
+            "fit,\nfill in the first ten rows of questions.csv, and give a copy back with --answers."
+            if not summary["counts"]["answers"] and audit.confusion is None
+            else "questions.csv has the pairs whose truth would teach the fit most."
+        )
     terminal.say_where(out)
 
 
-def _print_rates(rates: Any) -> None:
+def _print_rates(rates: DataFrame) -> None:
     shown = rates.head(_MOST_ROWS)
     names = [name for name in ("detector", "category") if name in rates]
     cells = [shown[name].astype(str) for name in names]

@@ -16,15 +16,17 @@ from metajax.metagen.simulation import Simulation, simulate
 from metajax.metagen.validation import Status
 
 if TYPE_CHECKING:
-    from metajax.metagen.audit.fitting import Audit, fit
-    from metajax.metagen.audit.learned import Learned
-    from metajax.metagen.audit.simulation import SimulatedDetections, simulate_detections
+    from metajax.metagen.detectors.fit import Audit, fit
+    from metajax.metagen.detectors.priors import Priors
+    from metajax.metagen.detectors.simulation import SimulatedDetections, simulate_detections
+    from metajax.metagen.detectors.state import Learned
 
 # These read tables. The kernels and the study neither wait for those libraries nor need them.
 _ON_DEMAND = {
-    "Audit": "fitting",
-    "fit": "fitting",
-    "Learned": "learned",
+    "Audit": "fit",
+    "fit": "fit",
+    "Learned": "state",
+    "Priors": "priors",
     "SimulatedDetections": "simulation",
     "simulate_detections": "simulation",
 }
@@ -33,7 +35,7 @@ _ON_DEMAND = {
 def __getattr__(name: str) -> Any:
     if name not in _ON_DEMAND:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.audit.{_ON_DEMAND[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.detectors.{_ON_DEMAND[name]}"), name)
 
 
 def __dir__() -> list[str]:
@@ -46,6 +48,7 @@ __all__ = [
     "Fit",
     "Learned",
     "Model",
+    "Priors",
     "SimulatedDetections",
     "Simulation",
     "State",

@@ -4,36 +4,40 @@ import numpy as np
 import pandas as pd
 
 from metajax.io.detectors import Detections
-from metajax.metagen.audit.evidence import HALF, NOTHING, Evidence, names_in
-from metajax.metagen.audit.scene_tables import Judged
+from metajax.metagen.detectors.evidence import NOTHING, Evidence, names_in
+from metajax.metagen.detectors.judgement import Judgement, Told
+from metajax.metagen.detectors.state import Learned
 
-_VOTES = {
-    "majority vote": 0,
-    "majority vote, scores from 0.5": HALF,
-}
+_VOTES = {"majority vote": 0, "majority vote, scores from 0.5": 0.5}
 _EDGES = np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
 
 
 def score(
-    truth: pd.DataFrame, found: Detections, evidence: Evidence, judged: Judged, one_per_scene: bool
+    truth: pd.DataFrame,
+    found: Detections,
+    evidence: Evidence,
+    judged: Judgement,
+    told: Told,
+    learned: Learned,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Accuracy, and the calibration of detected pairs. Scenes that the fit was told are left out.
+    """Accuracy, and the calibration of detected pairs. Known scenes are left out.
 
     A scene that `truth` lacks is empty or, if scenes cannot be, left out too.
     """
     scene = names_in(found, "scene").get_indexer(pd.Index(truth["scene"]))
-    names = [x for x in judged.categories if x != NOTHING]
-    real = [judged.categories.index(x) for x in names] if one_per_scene else slice(None)
-    category = pd.Index(judged.categories, dtype=str).get_indexer(pd.Index(truth["category"]))
+    names = [x for x in learned.categories if x != NOTHING]
+    real = [learned.categories.index(x) for x in names] if learned.one_per_scene else slice(None)
+    category = pd.Index(learned.categories, dtype=str).get_indexer(pd.Index(truth["category"]))
     held = (scene >= 0) & (truth["category"] != NOTHING).to_numpy()
-    actual = np.zeros(judged.world.shape, bool)
+    actual = np.zeros(judged.present.shape, bool)
     actual[scene[held & (category >= 0)], category[held & (category >= 0)]] = True
     # What no detector knows of is always missed.
     unknown = np.bincount(scene[held & (category < 0)], minlength=len(actual))
     columns = len(names) + truth["category"][held & (category < 0)].nunique()
 
-    counted = np.ones(len(actual), bool) if evidence.known is None else evidence.known[:, 0] == 0
-    if one_per_scene and NOTHING not in judged.categories:
+    counted = np.ones(len(actual), bool)
+    counted[told.pair[told.sure] // evidence.categories] = False
+    if learned.one_per_scene and NOTHING not in learned.categories:
         counted &= np.isin(np.arange(len(actual)), scene)
     if not counted.any():
         raise ValueError("every scene of --truth is also in --known, so none is left to score")
@@ -50,24 +54,21 @@ def score(
             "scenes": len(there),
         }
 
-    rows = {"MetaGen": measure(judged.world, judged.presence)}
-    pairs, scored = evidence.pairs, found.boxes["score"].notna().any()
+    rows = {"MetaGen": measure(judged.present, judged.probability)}
+    scored = found.boxes["score"].notna().any()
     for name, lowest in list(_VOTES.items())[: 1 + scored]:
-        share: np.ndarray = np.zeros(actual.shape, np.float32)
-        share[pairs.scene, pairs.category] = pairs.hits[lowest] / evidence.frames[pairs.scene]
+        share = (evidence.detected(lowest) / evidence.frames[:, None]).astype(np.float32)
         vote = share > 0.5
-        if one_per_scene:
+        if learned.one_per_scene:
             vote = (np.arange(share.shape[1]) == share.argmax(axis=1)[:, None]) & (share > 0)
         rows[name] = measure(vote, share)
     accuracy = pd.DataFrame([{"method": name, **row} for name, row in rows.items()])
 
-    pair = pairs.scene[counted[pairs.scene]], pairs.category[counted[pairs.scene]]
-    return accuracy, _calibration(judged.presence[pair], actual[pair])
+    pair = counted[:, None] & (evidence.detected() > 0)
+    return accuracy, _calibration(judged.probability[pair], actual[pair])
 
 
 def _calibration(probability: np.ndarray, actual: np.ndarray) -> pd.DataFrame:
-    given = ~np.isnan(probability)
-    probability, actual = probability[given], actual[given]
     place = np.searchsorted(_EDGES[1:-1], probability, "right")
     pairs, expected, found = (
         np.bincount(place, x, len(_EDGES) - 1) for x in (None, probability, actual)

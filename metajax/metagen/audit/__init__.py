@@ -1,1 +1,0 @@
-"""`metagen.fit`: from a detector's own output to tables of its rates and of what scenes held."""

@@ -1,0 +1,1 @@
+"""MetaGen on real output: from detections, or a crowd's labels, to rates and what scenes held."""

@@ -1,0 +1,55 @@
+"""Read the user's answers: whether a category is present in a scene, or in any other kind of place."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from metajax.io.reader import Source, read_table
+
+_ALIASES = {
+    "scene": ("item", "task", "scene_id"),
+    "category": ("label", "species", "class", "class_name"),
+    "present": ("answer",),
+}
+
+
+def read_answers(
+    sources: Sequence[Source],
+    places: Mapping[str, pd.Index],
+    categories: Sequence[str],
+    columns: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Each answered pair once: the columns of `places`, `category` and `present`.
+
+    Args:
+        sources: tables such as a filled-in `questions.csv`. A row with a blank `present` is skipped.
+        places: the columns that say where, each with the names that it may hold.
+        categories: the names that are known, so that a difference of case is forgiven.
+        columns: the detections' own names for roles, which these tables may share.
+    """
+    keys = [*places, "category"]
+    own = {role.strip().lower(): name for role, name in (columns or {}).items()}
+    aliases = {x: (own.get(x, x), *_ALIASES.get(x, ())) for x in (*keys, "present")}
+    folded = pd.Series(list(categories), [x.casefold() for x in categories], dtype=object)
+    spelling = folded[~folded.index.duplicated(keep=False)]
+    parts = []
+    for source in sources:
+        table = read_table(
+            source, [list(aliases)], aliases=aliases, others=False, may_be_empty=True
+        )
+        present = table.one_of("present", (0, 1), required=False)
+        table, present = table.select(~np.isnan(present)), present[~np.isnan(present)]
+        part = {role: pd.Index(np.asarray(table.labels(role)), dtype=str) for role in keys}
+        for role, names in places.items():
+            table.refuse(
+                role, ~part[role].isin(names), f"a {role} of this fit, such as {names[0]!r}"
+            )
+        part["category"] = pd.Index([spelling.get(x.casefold(), x) for x in part["category"]], str)
+        where = [f"{table.name}, row {row}" for row in table.rows]
+        parts.append(pd.DataFrame({**part, "present": present == 1, "where": where}))
+    answers = pd.concat(parts, ignore_index=True).drop_duplicates([*keys, "present"])
+    if (twice := answers.duplicated(keys, keep=False)).any():
+        first, second = answers[twice].sort_values(keys, kind="stable")["where"].iloc[:2]
+        raise ValueError(f"{first} and {second} give opposite answers to one question: keep one")
+    return answers.drop(columns="where")

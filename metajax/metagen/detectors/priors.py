@@ -1,0 +1,123 @@
+"""Every hand-set number of the models. `docs/detector-model.md` has their equations."""
+
+# A named tuple is a safe default.
+# ruff: noqa: RUF009
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+from jaxtyping import Array
+
+from metajax.checks import check_number
+
+
+class Normal(NamedTuple):
+    mean: float
+    sd: float
+
+    def log_density(self, value: Array) -> Array:
+        """Summed, and up to a constant."""
+        return -0.5 * (((value - self.mean) / self.sd) ** 2).sum()
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Priors:
+    """A pair is a normal prior's mean and standard deviation. A `_spread` is the standard
+    deviation of a departure from the rest, such as one category's or one source's."""
+
+    # Layer 1: is there a steady source? (scenes.py)
+    score_floor: float = 0.05
+    peak_of: float = 20.0
+    chance_rate: Normal = Normal(-5.0, 1.0)
+    chance_rate_spread: float = 0.4
+    shyness: float = 0.4
+    chance_concentration: float = 500.0
+    hit_rate: Normal = Normal(0.0, 1.0)
+    hit_rate_spread: float = 1.5
+    hit_concentration: Normal = Normal(1.0, 0.5)
+    score_width: float = 2.5
+    score_shape_spread: float = 1.0
+    chance_tilt: Normal = Normal(-0.8, 0.3)
+    steady_tilt: Normal = Normal(0.2, 0.3)
+    steady_tilt_spread: float = 0.5
+    repeat_tilt: Normal = Normal(0.4, 0.3)
+    weight: Normal = Normal(0.0, 1.0)
+    weight_spread: float = 1.0
+    size_spread: float = 3.0
+
+    # Layer 2: is it real? (appraisal.py and reality.py)
+    reality: Normal = Normal(2.0, 1.5)
+    reality_category_spread: float = 1.0
+    reality_score_spread: float = 0.5
+    reality_hits_spread: float = 0.5
+    clutter: float = 2.1
+    least_doubtful: float = 0.1
+    undetected: float = -1.0
+    no_score: float = 1.5
+    inflation: float = 2.5
+    inflation_from: float = 2.0
+    sure_quantile: float = 0.85
+    two_groups: float = 0.2
+    group_gap: float = 1.3
+    group_evidence: float = 300.0
+    lower_group: float = 4.0
+    answer_error: float = 0.1
+
+    # Reported rates (rates.py)
+    longest_scene: float = 100.0
+    rate_error: float = 0.05
+
+    # One class a scene (crowds.py)
+    share_spread: float = 1.5
+    clear_share: Normal = Normal(0.0, 0.7)
+    unclear: float = 0.05
+    ability: Normal = Normal(2.5, 0.5)
+    ability_spread: float = 1.2
+    confusion_spread: float = 0.2
+    own_confusion_spread: float = 0.3
+    bias_spread: float = 0.5
+    source_correlation: float = 0.15
+    frame_correlation: float = 0.2
+    outlier: float = 0.01
+    rule_precision: float = 0.8
+    rule_strength: float = 20.0
+    rule_answers: float = 20.0
+    confusion_strength: float = 5.0
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if field.type is not Normal:
+                value = _checked(name, value, *_RANGES.get(name, _POSITIVE))
+            elif isinstance(value, tuple | list) and len(value) == 2:
+                value = Normal(
+                    _checked(name, value[0], *_ANY), _checked(name, value[1], *_POSITIVE)
+                )
+            else:
+                raise ValueError(f"the prior {name} takes a mean and a standard deviation")
+            object.__setattr__(self, name, value)
+
+    def recorded(self) -> dict[str, float | list[float]]:
+        """As JSON holds them. `Priors(**recorded)` gives them back."""
+        return {name: list(x) if isinstance(x, Normal) else x for name, x in vars(self).items()}
+
+
+_ANY, _POSITIVE = (-100, 100), (1e-3, 1e9)
+_RANGES = {
+    **dict.fromkeys(("shyness", "clutter", "inflation", "inflation_from", "lower_group"), _ANY),
+    **dict.fromkeys(("undetected", "no_score"), _ANY),
+    **dict.fromkeys(("unclear", "source_correlation", "frame_correlation", "outlier"), (0, 1)),
+    **dict.fromkeys(
+        ("score_floor", "sure_quantile", "two_groups", "rule_precision"), (1e-3, 0.999)
+    ),
+    "peak_of": (1, 1e9),
+    "group_gap": (0.1, 5),
+    "answer_error": (1e-3, 0.49),
+    "rate_error": (0, 10),
+}
+
+
+def _checked(name: str, value: object, low: float, high: float) -> float:
+    return check_number(f"the prior {name}", value, low, high)

@@ -1,0 +1,233 @@
+"""Layer 1 for scenes: is there a steady source of a category's detections, or are they chance?
+
+    P(set of steady categories) ∝ exp(size[|set|] + Σ weight[c])
+    k of n frames, by chance    ~ BetaBinomial(mean f, concentration fixed)
+    k of n frames, when steady  ~ BetaBinomial(mean f + (1 - f) h, concentration learned)
+    P(peak score has level x)   ∝ exp(shape[x] - x² / 2 width² + (tilt + repeat tilt · log k) x)
+
+Detectors are independent given the set, which is summed out exactly (Berke et al. 2020).
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from metajax.metagen import worlds
+from metajax.metagen.detectors.priors import Normal, Priors
+from metajax.metagen.detectors.scores import LEVELS
+
+SIZES = 6
+"""Sets of 0 to 4 categories have a factor each, and larger ones share the last."""
+_IMPOSSIBLE = -30.0
+_LARGEST_FACTOR = 8.0  # the sum over sets needs neighbouring log factors within 16
+
+
+class Traits[T](NamedTuple):
+    """How one detector sees one category. Rates are logits, and the concentration a logarithm."""
+
+    weight: T
+    chance_rate: T
+    hit_rate: T
+    steady_tilt: T
+    hit_concentration: T
+    chance_tilt: T
+    chance_repeat_tilt: T
+    steady_repeat_tilt: T
+
+
+class Parameters(NamedTuple):
+    weight: Float[Array, " category"]
+    own: Float[Array, "3 detector category"]
+    """The traits from `chance_rate` to `steady_tilt`."""
+    usual: Float[Array, "7 detector"]
+    """The means of those three, and the four traits that a detector's categories share."""
+    usual_weight: Float[Array, " 1"]
+    shape: Float[Array, "detector level"]
+    size: Float[Array, " size"]
+
+    def traits(self) -> Float[Array, "trait detector category"]:
+        xp, (_, *cells) = self.own.__array_namespace__(), self.own.shape
+        weight = xp.broadcast_to(self.weight, (1, *cells))
+        return xp.concat([weight, self.own, xp.broadcast_to(self.usual[3:, :, None], (4, *cells))])
+
+
+class Patterns(NamedTuple):
+    """The distinct things that a detector made of a category in a scene. The first is padding."""
+
+    detector: Int[Array, " pattern"]
+    category: Int[Array, " pattern"]
+    frames: Float[Array, " pattern"]
+    hits: Float[Array, " pattern"]
+    level: Int[Array, " pattern"]
+    """Of the peak score; -1 if there is none."""
+    count: Float[Array, " pattern"]
+
+
+class Scenes(NamedTuple):
+    patterns: Patterns
+    pattern: Int[Array, "block view category lane"]
+    """A lane is a scene, and a view is one of the detectors that saw it."""
+    weight: Float[Array, "block lane"]
+    """1 for a scene. The last lane has no views, so its sum is the normaliser of the prior over
+    sets: its weight is minus the number of scenes."""
+    exists: Bool[Array, " category"]
+
+
+class Earlier(NamedTuple):
+    """The log likelihood of scenes that are gone, as a quadratic: shift · x - x · precision · x / 2."""
+
+    trait_shift: Float[Array, "trait detector category"]
+    trait_precision: Float[Array, "trait trait detector category"]
+    shape_shift: Float[Array, "detector level"]
+    shape_precision: Float[Array, "detector level"]
+    size_shift: Float[Array, " size"]
+    size_precision: Float[Array, " size"]
+
+
+class Posterior(NamedTuple):
+    steady: Float[Array, "block category lane"]
+    sizes: Float[Array, " size"]
+    """The prior probability of each size of set."""
+
+
+def log_joint(
+    parameters: Parameters,
+    nudge: Float[Array, "trait pattern"],
+    scenes: Scenes,
+    earlier: Earlier,
+    priors: Priors,
+) -> tuple[Float[Array, ""], Posterior]:
+    """`nudge` is zero. The gradient with respect to it is each pattern's share of the whole."""
+    seen, traits = scenes.patterns, parameters.traits()
+    own = Traits(*(traits[:, seen.detector, seen.category] + nudge))
+    chance, steady = log_likelihoods(own, parameters.shape[seen.detector], seen, priors)
+    log_ratio = jnp.where(seen.frames > 0, steady - chance + nudge[0], 0)
+    weight = jnp.where(scenes.exists, parameters.weight, _IMPOSSIBLE)
+    size = _LARGEST_FACTOR * jnp.tanh(parameters.size / _LARGEST_FACTOR)
+    log_sets, posterior = _sum_over_sets(log_ratio, weight, size, scenes)
+    log_likelihood = (seen.count * chance).sum() + log_sets
+    return (
+        log_likelihood
+        + _log_earlier(parameters, earlier)
+        + log_prior(parameters, scenes.exists, priors)
+    ), posterior
+
+
+def log_likelihoods(
+    own: Traits[Array], shape: Float[Array, "pattern level"], seen: Patterns, priors: Priors
+) -> Float[Array, "2 pattern"]:
+    """Of each pattern, by chance and from a steady source."""
+    f, not_f, h, not_h = jax.nn.sigmoid(
+        jnp.stack([own.chance_rate, -own.chance_rate, own.hit_rate, -own.hit_rate])
+    )
+    chance, steady = priors.chance_concentration, jnp.exp(own.hit_concentration)
+    alpha = jnp.stack([chance * f, steady * (f + not_f * h)])
+    beta = jnp.stack([chance * not_f, steady * not_f * not_h])
+    of_hits = log_beta_binomial(seen.hits[None], seen.frames[None], alpha, beta)
+
+    repeats = jnp.log(jnp.clip(seen.hits, 1, priors.peak_of))
+    tilt = jnp.stack(
+        [
+            own.chance_tilt + own.chance_repeat_tilt * repeats,
+            own.steady_tilt + own.steady_repeat_tilt * repeats,
+        ]
+    )
+    x = jnp.asarray(LEVELS, float)[None, None]
+    shares = jax.nn.log_softmax(
+        shape[None] - (x / priors.score_width) ** 2 / 2 + tilt[..., None] * x
+    )
+    is_peak = seen.level[None, :, None] == jnp.arange(len(LEVELS))[None, None]
+    return of_hits + jnp.where(is_peak, shares, 0).sum(axis=-1)
+
+
+def log_prior(parameters: Parameters, exists: Bool[Array, " category"], priors: Priors) -> Array:
+    mean, sd = jnp.asarray(usual_priors(priors), float).T[:, :, None]
+    spread = jnp.asarray(spreads(priors), float)[:, None, None]
+    weight = parameters.usual_weight - jnp.log(exists.sum(dtype=float))
+    departure = parameters.own - parameters.usual[:3, :, None]
+    # A detector that is shy of a category has fewer false alarms of it too.
+    expected = jnp.array([priors.shyness, 0, 0])[:, None, None] * departure[1:2]
+    standardised = (
+        (parameters.usual - mean) / sd,
+        (departure - expected) / spread,
+        (parameters.weight - weight) / priors.weight_spread,
+        parameters.shape / priors.score_shape_spread,
+        parameters.size / priors.size_spread,
+    )
+    unit = Normal(0, 1).log_density
+    return sum(map(unit, standardised), priors.weight.log_density(parameters.usual_weight))
+
+
+def usual_priors(priors: Priors) -> list[Normal]:
+    """For the rows of `Parameters.usual`."""
+    means = [priors.chance_rate, priors.hit_rate, priors.steady_tilt]
+    return [*means, priors.hit_concentration, priors.chance_tilt, *[priors.repeat_tilt] * 2]
+
+
+def spreads(priors: Priors) -> list[float]:
+    """For the rows of `Parameters.own`."""
+    return [priors.chance_rate_spread, priors.hit_rate_spread, priors.steady_tilt_spread]
+
+
+def log_beta_binomial(hits: Array, frames: Array, alpha: Array, beta: Array) -> Array:
+    terms = _log_multisets(
+        jnp.stack([alpha, beta, alpha + beta]), jnp.stack([hits, frames - hits, frames])
+    )
+    return terms[0] + terms[1] - terms[2]
+
+
+def _log_multisets(a: Array, k: Array) -> Array:
+    """log Γ(a + k) / (Γ(a) k!) by Stirling's series, in a form that float32 can hold for a million
+    frames. Both arguments are first raised by 2, where the series is good to 1e-5."""
+
+    def remainder(x: Array) -> Array:
+        return (1 / 12 - (1 / 360 - 1 / (1260 * x**2)) / x**2) / x
+
+    x, y = a + 2, k + 2
+    z = x + y
+    stirling = (x - 0.5) * jnp.log1p(y / x) + (y - 0.5) * jnp.log1p(x / y)
+    lowering = jnp.log(a / (z - 4)) + jnp.log((a + 1) / (z - 3) * (k + 1) / (z - 2))
+    rest = jnp.log(z / (2 * jnp.pi)) / 2 - jnp.log(z - 1)
+    return stirling + lowering + rest + remainder(z) - remainder(x) - remainder(y)
+
+
+def _log_earlier(parameters: Parameters, earlier: Earlier) -> Array:
+    traits, shape, size = parameters.traits(), parameters.shape, parameters.size
+    pull = (earlier.trait_precision * traits[None]).sum(axis=1)
+    return (
+        (traits * (earlier.trait_shift - pull / 2)).sum()
+        + (shape * (earlier.shape_shift - earlier.shape_precision * shape / 2)).sum()
+        + (size * (earlier.size_shift - earlier.size_precision * size / 2)).sum()
+    )
+
+
+def _sum_over_sets(
+    log_ratio: Array, weight: Array, size: Array, scenes: Scenes
+) -> tuple[Array, Posterior]:
+    """Σ over scenes of log Σ over sets. Its gradient is the marginals, which cost one more pass."""
+    log_ratio_now, weight_now, size_now = lax.stop_gradient((log_ratio, weight, size))
+    factors = jnp.append(size_now, size_now[-1])[:, None, None]
+
+    def add_block(sums: tuple[Array, ...], block: tuple[Array, Array]):  # type: ignore[no-untyped-def]
+        pattern, lanes = block
+        odds = weight_now[:, None] + log_ratio_now.at[pattern].get(mode="promise_in_bounds").sum(0)
+        chain = worlds.posterior(worlds.Weights(odds[..., None], factors, worlds.Larger.ALIKE))
+        steady, sizes = (x[..., 0] for x in worlds.marginals(chain))
+        counted = steady * lanes[None]
+        by_pattern = (
+            jnp.zeros_like(log_ratio)
+            .at[pattern]
+            .add(jnp.broadcast_to(counted, pattern.shape), mode="promise_in_bounds")
+        )
+        total = (chain.log_total[:, 0] * lanes).sum()
+        own = total, by_pattern, counted.sum(axis=1), (sizes * lanes[None]).sum(axis=1)
+        return tuple(map(jnp.add, sums, own, strict=True)), (steady, sizes[:, -1])
+
+    zeros = tuple(map(jnp.zeros_like, (size[0], log_ratio, weight, size)))
+    (total, *slopes), (steady, sizes) = lax.scan(add_block, zeros, (scenes.pattern, scenes.weight))
+    moves = log_ratio - log_ratio_now, weight - weight_now, size - size_now
+    total += sum((slope * move).sum() for slope, move in zip(slopes, moves, strict=True))
+    return total, Posterior(steady, sizes[-1])

@@ -1,1 +1,0 @@
-"""World priors and observation models for real detectors. `docs/detector-model.md` states them."""
