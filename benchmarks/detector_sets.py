@@ -1,4 +1,4 @@
-"""Detectors' output with a known truth, and how a fit of it is measured."""
+"""Detectors' output and crowds' labels with a known truth, and how a fit of them is measured."""
 
 from pathlib import Path
 
@@ -8,55 +8,107 @@ import pandas as pd
 
 from metajax import metagen
 
-ROOMS = ("rooms, RetinaNet", "rooms, Faster R-CNN")
+SCENE_SETS = {
+    "rooms, RetinaNet": ("rooms", "retinanet"),
+    "rooms, Faster R-CNN": ("rooms", "faster_rcnn"),
+    "camera traps": ("camera_traps", "detections"),
+    "sound events": ("sound_events", "detections"),
+    "birdsong, BirdNET": ("birdsong", "birdnet"),
+    "birdsong, HawkEars": ("birdsong", "hawkears"),
+}
+TWO_DETECTORS = {
+    "rooms, both": ("rooms", "retinanet", "faster_rcnn"),
+    "birdsong, both": ("birdsong", "birdnet", "hawkears"),
+}
+# Kinds of detector for `with_junk`. Scores are logits: a mean, and its spread between sources.
+KINDS = {
+    "junk that scores .85": {"junk": 0.8, "junk_score": (0.2, 1.2), "real_score": (7, 2)},
+    "faint junk": {"junk": 0.3, "junk_score": (-2, 0.5), "real_score": (1.2, 0.8)},
+    "faint objects": {"junk": 0, "junk_score": (-2, 0), "real_score": (-1, 0.8)},
+    "widely spread scores": {"junk": 0, "junk_score": (-1, 0), "real_score": (3, 2.2)},
+}
+SURE = 0.95
 
 
-def real(data):
-    """`metagen.fit`'s arguments for each published set in the folder of reference data."""
+def real(data, name):
+    """The detections, frames and truth of a published set in the folder of reference data."""
+    folder, *files = (SCENE_SETS | TWO_DETECTORS)[name]
 
-    def read(name):
-        return pd.read_csv(Path(data, "detectors", f"{name}.csv"))
+    def read(file):
+        return pd.read_csv(Path(data, "detectors", folder, f"{file}.csv"))
 
-    rooms = {"frames": read("rooms/frames"), "truth": read("rooms/truth")}
-    retinanet, faster = read("rooms/retinanet"), read("rooms/faster_rcnn")
-    false = faster.merge(rooms["truth"], how="left", indicator=True)["_merge"] == "left_only"
-    traps = {name: read(f"camera_traps/{name}") for name in ("detections", "frames", "truth")}
-    bursts = traps["frames"]["scene"][traps["frames"]["frame"] == 1]
+    detections = {file: read(file) for file in files} if len(files) > 1 else read(*files)
+    return detections, read("frames"), read("truth")
 
-    def with_copy(table, kept=slice(None)):
-        return pd.concat([table, table[kept].assign(scene=table["scene"] + 1000)])
 
+def real_crowd(data, name):
+    folder = Path(data, "detectors", "crowd", name)
+    return pd.read_csv(folder / "labels.csv"), pd.read_csv(folder / "truth.csv")
+
+
+def peers(data):
+    return pd.read_csv(Path(data, "detectors", "crowd", "peers.csv"))
+
+
+def with_junk(junk, junk_score, real_score, scenes=120, seed=0):
+    """Three categories in scenes of 20 frames. A share `junk` of pairs has a false steady source."""
+    rng, size = np.random.default_rng(seed), (scenes, 3, 1)
+    real = rng.random(size) < np.array([0.7, 0.35, 0.2])[:, None]
+    sources = (
+        (real * rng.beta(4, 1, size), rng.normal(*real_score, size)),
+        ((rng.random(size) < junk) * rng.beta(1, 3, size), rng.normal(*junk_score, size)),
+        (0.02, np.full(size, junk_score[0] - 1)),
+    )
+    boxes = []
+    for rate, level in sources:
+        scene, category, frame = np.nonzero(rng.random((scenes, 3, 20)) < rate)
+        score = 1 / (1 + np.exp(-rng.normal(level[scene, category, 0], 0.8)))
+        columns = {"scene": scene, "frame": frame, "category": category, "score": score}
+        boxes.append(pd.DataFrame(columns))
+    frames = pd.DataFrame(list(np.ndindex(scenes, 20)), columns=["scene", "frame"])
+    truth = pd.DataFrame(np.argwhere(real[..., 0]), columns=["scene", "category"])
+    return pd.concat(boxes, ignore_index=True), frames, truth
+
+
+def pairs(table):
+    return pd.MultiIndex.from_frame(table[["scene", "category"]].astype(str))
+
+
+def measures(audit, truth):
+    """F1 over pairs, and how many were given 95% or more."""
+    true, sure = pairs(audit.scenes).isin(pairs(truth)), audit.scenes["probability"] >= SURE
+    present = audit.scenes["present"] == 1
     return {
-        ROOMS[0]: {"detections": retinanet, **rooms},
-        ROOMS[1]: {"detections": faster, **rooms},
-        "rooms, both": {"detections": {"a": retinanet, "b": faster}, **rooms},
-        "rooms, Faster R-CNN, with emptied copies": {
-            "detections": with_copy(faster, false),
-            "frames": with_copy(rooms["frames"]),
-            "truth": rooms["truth"],
-        },
-        "camera traps": traps,
-        "camera traps, bursts": {name: x[x["scene"].isin(bursts)] for name, x in traps.items()},
-        "bluebirds": {
-            "detections": read("crowd/bluebirds/labels"),
-            "truth": read("crowd/bluebirds/truth"),
-            "one_per_scene": True,
-        },
+        "f1": 2 * (true & present).sum() / (len(truth) + present.sum()),
+        "sure": sure.sum(),
+        "sure_but_wrong": (sure & ~true).sum(),
+        "true_and_sure": (sure & true).sum() / len(truth),
     }
 
 
-def measures(audit):
-    """`sure` is the share of detected pairs given over 99% or under 1%."""
-    low, high = (audit.calibration.fillna(0).iloc[place] for place in (0, -1))
-    sure = low["pairs"] + high["pairs"]
-    wrong = low["pairs"] * low["present"] + high["pairs"] * (1 - high["present"])
-    return {
-        "accuracy": audit.accuracy["accuracy"][0],
-        "majority": audit.accuracy["accuracy"][1],
-        "brier": audit.accuracy["brier"][0],
-        "sure": sure / audit.calibration["pairs"].sum(),
-        "sure_but_wrong": wrong / sure,
-    }
+def with_answers(detections, frames, truth, wrong=()):
+    """The fits before and after two rounds of ten answers, of which those in `wrong` are false."""
+    audits, answers = [metagen.fit(detections, frames=frames)], []
+    for first in (0, 10):
+        asked = audits[-1].questions.head(10)
+        false = np.isin(first + np.arange(len(asked)), wrong)
+        answers.append(asked.assign(present=pairs(asked).isin(pairs(truth)) ^ false))
+        audits.append(metagen.fit(detections, frames=frames, answers=answers))
+    return audits[0], audits[-1]
+
+
+def rules_of_thumb(detections, frames, truth):
+    """F1 of "any frame at 0.5 or more", and of the cut-off and share of frames that suit the truth."""
+    best = detections.groupby(["scene", "category", "frame"], observed=True)["score"].max()
+    length, f1 = frames.groupby("scene").size(), {}
+    for cut in np.arange(20) / 20:
+        hits = (best >= cut).groupby(["scene", "category"], observed=True).sum().reset_index()
+        share = hits["score"].to_numpy() / length[hits["scene"]].to_numpy()
+        true = pairs(hits).isin(pairs(truth))
+        for least in np.arange(20) / 20:
+            kept = share > least
+            f1[cut, least] = 2 * (kept & true).sum() / (kept.sum() + len(truth))
+    return {"usual": f1[0.5, 0], "tuned": max(f1.values())}
 
 
 def counted_rates(detections, frames, truth):
@@ -69,19 +121,18 @@ def counted_rates(detections, frames, truth):
     return pd.DataFrame({"false_alarm": rate[0], "miss": 1 - rate[1]})
 
 
-def rate_errors(audit, arguments):
-    errors = audit.rates.set_index("category")[["false_alarm", "miss"]] - counted_rates(**arguments)
-    return errors.abs().mean().add_suffix("_error").to_dict()
-
-
 def covered(audit, rates):
-    """Whether each interval holds the true rate: `[rate, category]`."""
+    """Whether each interval holds the true rate: `[rate, category]`. NaN where either is blank."""
+    keys = list({"detector", "category"} & set(rates))
     table = audit.rates.merge(
-        rates, on=list({"detector", "category"} & set(rates)), suffixes=("", "_true")
+        rates.astype(dict.fromkeys(keys, str)), on=keys, suffixes=("", "_true")
     )
     return np.array(
         [
-            table[f"{x}_true"].between(table[f"{x}_low"], table[f"{x}_high"])
+            table[f"{x}_true"]
+            .between(table[f"{x}_low"], table[f"{x}_high"])
+            .astype(float)
+            .where(table[[x, f"{x}_true"]].notna().all(axis=1))
             for x in ("false_alarm", "miss")
         ]
     )
@@ -127,3 +178,48 @@ def crowd(tasks, workers, classes, each=5, seed=0):
         "label": label.ravel(),
     }
     return pd.DataFrame(answers), pd.DataFrame({"task": range(tasks), "label": truth[:, 0]})
+
+
+def labelling_rules(classes, workers=0, items=1000, seed=0):
+    """Rules that give one label or abstain, some of them alike, and perhaps a few workers."""
+    rng = np.random.default_rng(seed)
+    shares = rng.dirichlet(np.full(classes, rng.choice([1.5, 10]))) + 0.03
+    shares /= shares.sum()
+    truth, shape = rng.choice(classes, items, p=shares), rng.choice([2, 50])
+    wordy, chance, rows = rng.gamma(shape, 1 / shape, items), rng.random(items), []
+    for rule in range(rng.integers(6, 25)):
+        label = rule if rule < classes else rng.integers(classes)
+        right, coverage = rng.uniform(0.55, 0.95), rng.uniform(0.02, 0.3)
+        fires = np.where(truth == label, right / shares[label], (1 - right) / (1 - shares[label]))
+        fires *= min(coverage, 0.8 / fires.max())
+        chance = chance if rng.random() < 0.3 else rng.random(items)
+        rows += [(item, rule, label) for item in np.flatnonzero(chance < fires * wordy)]
+    for worker in range(100, 100 + workers):
+        wrong = (truth + rng.integers(1, classes, items)) % classes
+        label = np.where(rng.random(items) < rng.uniform(0.55, 0.9), truth, wrong)
+        rows += [(item, worker, label[item]) for item in np.flatnonzero(rng.random(items) < 0.3)]
+    labels = pd.DataFrame(rows, columns=["item", "annotator", "label"])
+    return labels, pd.DataFrame({"item": range(items), "label": truth})
+
+
+def crowd_measures(labels, truth):
+    """Of the items with a label and a truth. The vote's ties share credit.
+
+    `scenes` omits a class that nobody gave and that is under 0.1, so each item's omitted classes
+    share its remaining probability evenly.
+    """
+    labels, truth = (x.rename(columns={"task": "item"}).astype(str) for x in (labels, truth))
+    truth = truth[truth["item"].isin(labels["item"])]
+    asked = pd.MultiIndex.from_frame(truth[["item", "label"]])
+    scenes = metagen.fit(labels, one_per_scene=True).scenes.astype({"scene": str, "category": str})
+    listed = scenes.set_index(["scene", "category"]).reindex(asked)
+    rest = scenes.groupby("scene")["probability"].agg(["sum", "size"]).loc[truth["item"]]
+    rest = (1 - rest["sum"]) / (labels["label"].nunique() - rest["size"]).clip(lower=1)
+    probability = np.where(listed["probability"].isna(), rest, listed["probability"])
+    votes = labels.groupby(["item", "label"]).size()
+    best = votes == votes.groupby("item").transform("max")
+    return {
+        "accuracy": listed["present"].fillna(0).mean(),
+        "log_loss": -np.log(probability.clip(min=1e-6)).mean(),
+        "vote": (best / best.groupby("item").transform("sum")).reindex(asked).fillna(0).mean(),
+    }

@@ -27,6 +27,14 @@ def test_fit_writes_its_files_and_keeps_names_as_text(metajax, tmp_path):
     files = json.loads((tmp_path / "out/summary.json").read_text())["files"]
     assert {"scenes.csv", "rates_by_score.csv", "learned.json", "rates.png"} <= set(files)
 
+    questions = pd.read_csv(tmp_path / "out/questions.csv", keep_default_na=False)
+    for name, rows in {"a.csv": questions[:12], "b.csv": questions[12:]}.items():
+        rows.assign(present="yes").to_csv(tmp_path / name, index=False)
+    done = metajax(*line, "--answers", "a.csv", "--answers", "b.csv", "--overwrite")
+    assert done.returncode == 0, done.stderr
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (summary["counts"]["answers"], summary["warnings"]) == (20, [])
+
     assert "--out lies in" in metajax("metagen", "fit", ".", "--out", "new").stderr
     over_its_input = metajax(*line, "--learned", "out/learned.json", "--overwrite")
     assert "would replace the input" in over_its_input.stderr

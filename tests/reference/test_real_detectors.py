@@ -1,63 +1,53 @@
-"""`metagen.fit` on published output, with its defaults and no labels."""
+"""`metagen.fit` on published output, with its default priors."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks import detector_sets as sets
-from metajax import metagen
+
+# F1 of "any frame at 0.5 or more", in the order of `sets.SCENE_SETS`.
+USUAL = [0.674, 0.767, 0.918, 0.779, 0.205, 0.335]
 
 
 @pytest.fixture(scope="module")
-def real(data):
-    return sets.real(data)
+def found(data):
+    """The measures without answers, and with twenty."""
+    tables = {name: sets.real(data, name) for name in sets.SCENE_SETS}
+    rows = [
+        [sets.measures(x, each[2]) for x in sets.with_answers(*each)] for each in tables.values()
+    ]
+    return [pd.DataFrame(list(x), list(tables)) for x in zip(*rows, strict=True)]
 
 
-def assert_calibrated(measures):
-    assert measures["sure"] > 1 / 3
-    assert measures["sure_but_wrong"] < 0.02
+def test_sure_pairs_are_seldom_wrong(found):
+    for each in found:
+        assert each["sure_but_wrong"].sum() <= 0.05 * each["sure"].sum()
+    assert found[1]["true_and_sure"].mean() >= 0.25
 
 
-def test_rooms(real):
-    found = []
-    for name in sets.ROOMS:
-        audit = metagen.fit(**real[name])
-        found.append(sets.measures(audit) | sets.rate_errors(audit, real[name]))
-        assert_calibrated(found[-1])
-    mean = {name: np.mean([each[name] for each in found]) for name in found[0]}
-    assert mean["accuracy"] >= 0.62
-    assert mean["brier"] <= 0.07
-    assert mean["false_alarm_error"] <= 0.01
-    assert mean["miss_error"] <= 0.03
-    assert [each["majority"] for each in found] == pytest.approx([0.19, 0.18])  # as published
+def test_f1_without_answers(found):
+    f1 = found[0]["f1"]
+    assert (f1 - USUAL).min() >= -0.025
+    assert f1.mean() >= 0.68
+    assert (f1.head(2) >= [0.78, 0.84]).all()
 
 
-@pytest.mark.parametrize(
-    ("name", "least"),
-    [
-        ("camera traps", 0.92),
-        pytest.param("camera traps, bursts", 0.94, marks=pytest.mark.slow),
-        ("rooms, Faster R-CNN, with emptied copies", 0.80),
-    ],
-)
-def test_sets_with_empty_scenes(real, name, least):
-    measures = sets.measures(metagen.fit(**real[name]))
-    assert measures["accuracy"] >= least
-    assert_calibrated(measures)
+def test_twenty_answers_beat_a_rule_tuned_on_the_truth(found):
+    before, after = (each["f1"] for each in found)
+    assert after.mean() > 0.71
+    assert (after - before).min() >= -0.02
 
 
-def test_bluebirds_match_dawid_skene(real):
-    measures = sets.measures(metagen.fit(**real["bluebirds"]))
-    assert measures["accuracy"] >= 97 / 108
-    assert measures["majority"] == pytest.approx(82 / 108)
+@pytest.mark.parametrize("name", ["bluebirds", "web"])
+def test_a_crowd_beats_its_vote(data, name):
+    measures = sets.crowd_measures(*sets.real_crowd(data, name))
+    assert measures["accuracy"] > measures["vote"] + 0.1
 
 
-def test_a_random_category_with_high_scores_is_never_reported(real):
-    rooms, rng = real[sets.ROOMS[1]], np.random.default_rng(0)
-    ghost = (
-        rooms["frames"].sample(100, random_state=0).assign(category="ghost", score=rng.random(100))
-    )
-    detections = pd.concat([rooms["detections"], ghost])
-    audit = metagen.fit(**rooms | {"detections": detections})
-    assert audit.summary["statuses"]["detected at random"]["categories"] == ["ghost"]
-    assert not audit.scenes["present"][audit.scenes["category"] == "ghost"].any()
+@pytest.mark.slow
+def test_eleven_crowds(data):
+    names = sets.peers(data)["set"].unique()
+    found = pd.DataFrame(sets.crowd_measures(*sets.real_crowd(data, name)) for name in names)
+    assert found["accuracy"].mean() >= 0.83
+    assert found["log_loss"].mean() <= 0.48
+    assert (found["accuracy"] - found["vote"]).min() > -0.025

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from metajax.io import cells
 from metajax.io.reader import Source, read_table
 
 _ALIASES = {
@@ -38,8 +39,10 @@ def read_answers(
         table = read_table(
             source, [list(aliases)], aliases=aliases, others=False, may_be_empty=True
         )
-        present = table.one_of("present", (0, 1), required=False)
-        table, present = table.select(~np.isnan(present)), present[~np.isnan(present)]
+        words = np.asarray(table.labels("present", required=False), object)
+        table = table.select([not (pd.isna(x) or x.lower() in cells.MISSING) for x in words])
+        present = table.numbers("present", words=cells.TRUTH, strict=False)
+        table.refuse("present", ~np.isin(present, (0, 1)), "0 or 1, or yes or no")
         part = {role: pd.Index(np.asarray(table.labels(role)), dtype=str) for role in keys}
         for role, names in places.items():
             table.refuse(

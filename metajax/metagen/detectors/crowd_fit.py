@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from metajax.batch import check_memory
 from metajax.metagen.detectors import crowds, inference, rates, statuses
-from metajax.metagen.detectors.crowds import Crowd, Parameters, Posterior, Rules, Tally
+from metajax.metagen.detectors.crowds import Crowd, Doubt, Parameters, Posterior, Rules, Tally
 from metajax.metagen.detectors.evidence import Evidence
 from metajax.metagen.detectors.judgement import QUESTIONS, Judgement, Told, once_told
 from metajax.metagen.detectors.padding import bucket, cut, flat, grown, unflat
@@ -27,7 +27,7 @@ class Memory(NamedTuple):
 
     tally: Tally
     labels: Float[np.ndarray, "source truth label"]
-    """Expected counts, each view discounted by its design effect."""
+    """Expected counts, with a long view scaled down to `longest_view` frames."""
     scores: Float[np.ndarray, "2 source label bin"]
     """The same for wrong and for right labels, by score."""
     alone: Float[np.ndarray, " source"]
@@ -78,10 +78,10 @@ def judge(
     posterior = mode.slope.extra
 
     # The design effect: an item's labels are not independent, even given its clarity.
-    voices = np.bincount(evidence.views.scene, minlength=items)
+    voices = np.maximum(np.bincount(given.item, given.weight, items), 1)
     heard = np.asarray(posterior.log_classes)[:, :items]
     heard = heard if crowd.told is None else heard - crowd.told[:, :items]
-    heard = (heard - heard.max(axis=0)) / np.float32(1 + priors.source_correlation * (voices - 1))
+    heard = (heard - heard.max(axis=0)) / np.float32(1 + priors.label_correlation * (voices - 1))
     shares = np.exp(heard)
     shares = shares * ((1 - priors.outlier) / shares.sum(axis=0)) + priors.outlier / classes
     probability = _with_told(np.ascontiguousarray(shares.T), told, priors)
@@ -163,7 +163,7 @@ def estimate(memory: Memory, scored: bool, priors: Priors, level: float) -> Rate
 
 
 def error_correlation(memory: Memory) -> float | None:
-    """Between two labels of one item, as measured. The model's own is `source_correlation`."""
+    """Between two labels of one item, as measured. The model's own is `label_correlation`."""
     wrong, labels, both, pairs = memory.errors
     if pairs < 1 or not 0 < wrong < labels:
         return None
@@ -173,7 +173,7 @@ def error_correlation(memory: Memory) -> float | None:
 
 def _labels(evidence: Evidence, nothing: int | None, priors: Priors) -> Labels:
     views, (view, label, ticks) = evidence.views, evidence.hits
-    weight = np.float32(1 / (1 + priors.frame_correlation * (views.frames - 1)))
+    weight = np.minimum(priors.longest_view / views.frames, 1).astype(np.float32)
     own = weight[view]
     if nothing is not None:
         view, label, ticks, own = (
@@ -213,13 +213,6 @@ def _pack(
         answered = np.bincount(item, ~is_rule[given.source], items) > 0
         alone = np.bincount(given.source, ~answered[item], sources)
 
-    if (given.ticks < TICKS).any():  # a score is the share of a vote, and the rest is for nothing
-        weight = given.weight * (given.ticks / TICKS)
-        if nothing is not None:
-            item = item.repeat(2)
-            cell = np.stack([cell, given.source * classes + nothing], axis=1).ravel()
-            weight = np.stack([weight, given.weight - weight], axis=1).ravel()
-
     vote = (used.sum(axis=0) + 1) / (used.sum() + classes)
     used, is_rule = grown(used, np.zeros((width, classes))), grown(is_rule, np.zeros(width, bool))
     expected = priors.rule_precision * (used > 0) * is_rule[:, None]
@@ -231,10 +224,18 @@ def _pack(
         firings / firings.sum(),
     )
     length, lanes = bucket(len(item), _FEWEST_ANSWERS), bucket(items, _FEWEST_ITEMS)
+    doubt = None
+    if (given.ticks < TICKS).any():
+        empty = None if nothing is None else given.source * classes + nothing
+        doubt = Doubt(
+            grown(given.ticks.clip(min=1) / TICKS, np.ones(length)),
+            None if empty is None else grown(empty, np.zeros(length, np.int32)),
+        )
     crowd = Crowd(
         grown(item, np.full(length, lanes - 1, np.int32)),
         grown(cell, np.zeros(length, np.int32)),
         grown(weight, np.zeros(length, jax.dtypes.canonicalize_dtype(float))),
+        doubt,
         (np.arange(lanes) < items) * float(update),
         grown(fired, np.zeros(lanes, bool)),
         _log_likelihood_of(told, classes, lanes, priors) if len(told.pair) else None,

@@ -7,6 +7,7 @@ A labelling rule has one label and otherwise abstains, so its firing multiplies 
 k by P(k | it fires) / P(k | some rule fires).
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -39,13 +40,23 @@ class Rules(NamedTuple):
     """Of all firings. Without rules, any shares will do."""
 
 
+class Doubt(NamedTuple):
+    """A label with a score is meant with that probability. Otherwise the frame was empty or, if
+    none can be, its label was any."""
+
+    score: Float[Array, " answer"]
+    empty: Int[Array, " answer"] | None
+    """The cell of its source's empty frames."""
+
+
 class Crowd(NamedTuple):
     item: Int[Array, " answer"]
     """In order."""
     cell: Int[Array, " answer"]
     """A place in a table `[source, label]`."""
     weight: Float[Array, " answer"]
-    """1, but less for a doubtful score or one of several frames; 0 for padding."""
+    """How many such labels; 0 for padding."""
+    doubt: Doubt | None
     counted: Float[Array, " item"]
     """1 for an item that is learned from."""
     fired: Bool[Array, " item"]
@@ -119,10 +130,15 @@ def normal_priors(priors: Priors) -> list[Normal]:
 
 
 def _sum_over_classes(logs: Tally, crowd: Crowd) -> tuple[Array, Array, Tally]:
-    (_, classes, sources, _), items = logs.labels.shape, len(crowd.counted)
+    classes, items = logs.labels.shape[1], len(crowd.counted)
     rows = logs.labels.reshape(2 * classes, -1).T
-    each = rows.at[crowd.cell].get(mode="promise_in_bounds") * crowd.weight[:, None]
-    heard = jax.ops.segment_sum(each, crowd.item, items, True, mode="promise_in_bounds")
+    each = meant = rows.at[crowd.cell].get(mode="promise_in_bounds")
+    if (doubt := crowd.doubt) is not None:
+        meant += jnp.log(doubt.score)[:, None]
+        otherwise = -math.log(classes) if doubt.empty is None else rows[doubt.empty]
+        each = jnp.logaddexp(meant, jnp.log1p(-doubt.score)[:, None] + otherwise)
+    heard = each * crowd.weight[:, None]
+    heard = jax.ops.segment_sum(heard, crowd.item, items, True, mode="promise_in_bounds")
     prior = jnp.where(crowd.fired[None], logs.classes[1, :, None], logs.classes[0, :, None])
     prior = prior if crowd.told is None else prior + crowd.told
     joint = heard.T.reshape(2, classes, items) + prior[None] + logs.clarities[:, None, None]
@@ -130,10 +146,12 @@ def _sum_over_classes(logs: Tally, crowd: Crowd) -> tuple[Array, Array, Tally]:
     log_posterior = joint - log_total[None, None]
 
     counted = jnp.exp(log_posterior) * crowd.counted[None, None]
-    each = counted.reshape(-1, items).T.at[crowd.item].get(mode="promise_in_bounds")
-    labels = jax.ops.segment_sum(
-        each * crowd.weight[:, None], crowd.cell, sources * classes, mode="promise_in_bounds"
-    )
+    own = counted.reshape(-1, items).T.at[crowd.item].get(mode="promise_in_bounds")
+    own *= crowd.weight[:, None]
+    as_meant = own if doubt is None else own * jnp.exp(meant - each)
+    labels = jnp.zeros_like(rows).at[crowd.cell].add(as_meant, mode="promise_in_bounds")
+    if doubt is not None and doubt.empty is not None:
+        labels = labels.at[doubt.empty].add(own - as_meant)
     tally = Tally(
         labels.T.reshape(logs.labels.shape),
         (jnp.stack([~crowd.fired, crowd.fired])[:, None] * counted.sum(axis=0)[None]).sum(axis=2),

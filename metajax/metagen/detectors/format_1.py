@@ -111,7 +111,7 @@ def _replayed(
 def _of_a_crowd(old: Arrays, blank: crowd_fit.Memory) -> crowd_fit.Memory:
     """Format 1 knew no clarity, so its items count as clear ones."""
     frames = old["labels"].sum(axis=(1, 2, 3)) + 1e-9
-    effect = 1 + Priors().frame_correlation * old["pairs"].sum(axis=1) / frames
+    effect = np.maximum((1 + old["pairs"].sum(axis=1) / frames) / Priors().longest_view, 1)
     by_score = old["labels"] / effect[:, None, None, None]
     labels, right = by_score.sum(axis=3), np.einsum("skkb->skb", by_score)
     blank.scores[..., -right.shape[-1] :] = by_score.sum(axis=1) - right, right

@@ -27,7 +27,6 @@ def judge(
         raise ValueError("the paper's model has one detector: choose it with --where detector=NAME")
     validation.check_size(model, evidence.categories, scenes=len(evidence.frames))
     key, data = jax.random.key(seed), (evidence.detected(), evidence.frames)
-    fit = jax.device_get(infer(key, model, *data, method, interval=level))
     if isinstance(model.world, PoissonSize) and not model.world.allow_empty:
         lenient = dataclasses.replace(
             model, world=dataclasses.replace(model.world, allow_empty=True)
@@ -38,6 +37,7 @@ def judge(
                 "many of these scenes seem to be empty, and the paper's model allows no empty "
                 "scene: leave out --model paper, or pass model=paper_model(allow_empty=True)"
             )
+    fit = jax.device_get(infer(key, model, *data, method, interval=level))
 
     priors, kind = Priors(), np.full(fit.presence.shape, scene_rates.SETTLED)
     runs = runs_of(evidence, priors)

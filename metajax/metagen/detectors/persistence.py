@@ -128,7 +128,8 @@ def pack(
     weight = (np.arange(shape[0]) < total).astype(float)
     weight[-1] = -total
     pattern = np.ascontiguousarray(np.moveaxis(pattern.reshape(blocks, lanes, -1, width), 1, 3))
-    return Scenes(patterns, pattern, weight.reshape(blocks, lanes), np.arange(width) < count)
+    exists, brevity = np.arange(width) < count, np.mean(1 / np.maximum(evidence.frames, 1))
+    return Scenes(patterns, pattern, weight.reshape(blocks, lanes), exists, brevity)
 
 
 def prior_mean(priors: Priors, detectors: int, width: int, categories: int) -> Parameters:
@@ -151,7 +152,8 @@ def no_earlier(detectors: int, categories: int) -> Earlier:
 
 def trait_variances(earlier: Earlier, priors: Priors) -> Float[np.ndarray, "4 detector category"]:
     """Of a category's own four traits, by Laplace's method."""
-    spread = np.array([priors.weight_spread, *scenes.spreads(priors)])
+    # No prior narrows a weight's interval, since the t has all but no say in its tails.
+    spread = np.array([priors.size_spread, *scenes.spreads(priors)])
     precision = np.moveaxis(earlier.trait_precision[:4, :4], (0, 1), (2, 3))
     return np.einsum("dcii->idc", np.linalg.inv(precision + np.diag(spread**-2.0)))
 
@@ -223,7 +225,8 @@ def _with_these_scenes(
     traits, shape, size = map(np.add, before[1::2], own[1::2], strict=True)
     at = mode.traits()
     gradient = before.trait_shift - (before.trait_precision * at).sum(axis=1) + own.trait_shift
-    weight = (mode.weight - mode.usual_weight + math.log(categories)) / priors.weight_spread**2
+    departure, tail = mode.weight - mode.usual_weight + math.log(categories), priors.weight_tail
+    weight = (tail + 1) * departure / (tail * priors.weight_spread**2 + departure**2)
     gradient[0] += (weight - gradient[0].sum(axis=0)) * (np.arange(len(shape)) == 0)[:, None]
     return Earlier(
         gradient + (traits * at).sum(axis=1),

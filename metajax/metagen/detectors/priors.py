@@ -32,9 +32,10 @@ class Priors:
     peak_of: float = 20.0
     chance_rate: Normal = Normal(-5.0, 1.0)
     chance_rate_spread: float = 0.4
-    shyness: float = 0.4
+    shyness: float = 0.5
     chance_concentration: float = 500.0
     hit_rate: Normal = Normal(0.0, 1.0)
+    brevity: float = 3.0
     hit_rate_spread: float = 1.5
     hit_concentration: Normal = Normal(1.0, 0.5)
     score_width: float = 2.5
@@ -44,25 +45,26 @@ class Priors:
     steady_tilt_spread: float = 0.5
     repeat_tilt: Normal = Normal(0.4, 0.3)
     weight: Normal = Normal(0.0, 1.0)
-    weight_spread: float = 1.0
+    weight_spread: float = 0.5
+    weight_tail: float = 4.0
     size_spread: float = 3.0
 
     # Layer 2: is it real? (appraisal.py and reality.py)
     reality: Normal = Normal(2.0, 1.5)
-    reality_category_spread: float = 1.0
-    reality_score_spread: float = 0.5
-    reality_hits_spread: float = 0.5
-    clutter: float = 2.1
+    reality_category_spread: float = 1.4
+    reality_score_spread: float = 0.4
+    reality_hits_spread: float = 0.4
+    clutter: float = 2.25
     least_doubtful: float = 0.1
-    undetected: float = -1.0
-    no_score: float = 1.5
+    undetected: float = -1.5
+    no_score: float = 0.8
     inflation: float = 2.5
     inflation_from: float = 2.0
     sure_quantile: float = 0.85
     two_groups: float = 0.2
     group_gap: float = 1.3
     group_evidence: float = 300.0
-    lower_group: float = 4.0
+    lower_group: float = 3.5
     answer_error: float = 0.1
 
     # Reported rates (rates.py)
@@ -78,8 +80,8 @@ class Priors:
     confusion_spread: float = 0.2
     own_confusion_spread: float = 0.3
     bias_spread: float = 0.5
-    source_correlation: float = 0.15
-    frame_correlation: float = 0.2
+    label_correlation: float = 0.15
+    longest_view: float = 20.0
     outlier: float = 0.01
     rule_precision: float = 0.8
     rule_strength: float = 20.0
@@ -107,8 +109,8 @@ class Priors:
 _ANY, _POSITIVE = (-100, 100), (1e-3, 1e9)
 _RANGES = {
     **dict.fromkeys(("shyness", "clutter", "inflation", "inflation_from", "lower_group"), _ANY),
-    **dict.fromkeys(("undetected", "no_score"), _ANY),
-    **dict.fromkeys(("unclear", "source_correlation", "frame_correlation", "outlier"), (0, 1)),
+    **dict.fromkeys(("undetected", "no_score", "brevity"), _ANY),
+    **dict.fromkeys(("unclear", "label_correlation", "outlier"), (0, 1)),
     **dict.fromkeys(
         ("score_floor", "sure_quantile", "two_groups", "rule_precision"), (1e-3, 0.999)
     ),

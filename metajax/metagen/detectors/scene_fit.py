@@ -70,7 +70,9 @@ def judge(
     kind.flat[seen.pair] = seen.kind
     census = before.census
     if update:
-        census = Census._make(map(np.add, census, take_census(steady, seen, evidence, runs), strict=True))
+        census = Census._make(
+            map(np.add, census, take_census(steady, seen, evidence, runs), strict=True)
+        )
     scenes = before.sums.scenes.max() + update * len(steady)
     prior = appraisal.appraise(census, scenes, bool(scored.any()), priors)
 
@@ -135,7 +137,9 @@ def sightings(evidence: Evidence, runs: Runs, scored: Bool[np.ndarray, " detecto
     return Sightings(pair, np.where(has_score, scores.level(peak), np.int8(UNSCORED)), peak, hits)
 
 
-def take_census(steady: Float[np.ndarray, "scene category"], seen: Sightings, evidence: Evidence, runs: Runs) -> Census:
+def take_census(
+    steady: Float[np.ndarray, "scene category"], seen: Sightings, evidence: Evidence, runs: Runs
+) -> Census:
     count, own = steady.shape[1], steady.ravel()[seen.pair]
     by_kind = np.bincount(seen.pair % count * KINDS + seen.kind, own, count * KINDS)
     by_kind = by_kind.reshape(count, KINDS).astype(float)

@@ -74,6 +74,8 @@ class Scenes(NamedTuple):
     """1 for a scene. The last lane has no views, so its sum is the normaliser of the prior over
     sets: its weight is minus the number of scenes."""
     exists: Bool[Array, " category"]
+    brevity: Float[Array, ""]
+    """The mean of 1 / frames over scenes."""
 
 
 class Earlier(NamedTuple):
@@ -110,9 +112,7 @@ def log_joint(
     log_sets, posterior = _sum_over_sets(log_ratio, weight, size, scenes)
     log_likelihood = (seen.count * chance).sum() + log_sets
     return (
-        log_likelihood
-        + _log_earlier(parameters, earlier)
-        + log_prior(parameters, scenes.exists, priors)
+        log_likelihood + _log_earlier(parameters, earlier) + log_prior(parameters, scenes, priors)
     ), posterior
 
 
@@ -143,22 +143,26 @@ def log_likelihoods(
     return of_hits + jnp.where(is_peak, shares, 0).sum(axis=-1)
 
 
-def log_prior(parameters: Parameters, exists: Bool[Array, " category"], priors: Priors) -> Array:
+def log_prior(parameters: Parameters, scenes: Scenes, priors: Priors) -> Array:
     mean, sd = jnp.asarray(usual_priors(priors), float).T[:, :, None]
+    # Brief scenes cannot show a miss, and a thing in one has had little time to leave the view.
+    mean += priors.brevity * scenes.brevity * (jnp.arange(len(mean)) == 1)[:, None]
     spread = jnp.asarray(spreads(priors), float)[:, None, None]
-    weight = parameters.usual_weight - jnp.log(exists.sum(dtype=float))
+    weight = parameters.usual_weight - jnp.log(scenes.exists.sum(dtype=float))
     departure = parameters.own - parameters.usual[:3, :, None]
     # A detector that is shy of a category has fewer false alarms of it too.
     expected = jnp.array([priors.shyness, 0, 0])[:, None, None] * departure[1:2]
     standardised = (
         (parameters.usual - mean) / sd,
         (departure - expected) / spread,
-        (parameters.weight - weight) / priors.weight_spread,
         parameters.shape / priors.score_shape_spread,
         parameters.size / priors.size_spread,
     )
     unit = Normal(0, 1).log_density
-    return sum(map(unit, standardised), priors.weight.log_density(parameters.usual_weight))
+    normal = sum(map(unit, standardised), priors.weight.log_density(parameters.usual_weight))
+    # Student's t: a detector's categories are about equally common, or else very unequally.
+    squares = ((parameters.weight - weight) / priors.weight_spread) ** 2 / priors.weight_tail
+    return normal - (priors.weight_tail + 1) / 2 * jnp.log1p(squares).sum()
 
 
 def usual_priors(priors: Priors) -> list[Normal]:

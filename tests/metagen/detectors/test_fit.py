@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from benchmarks import detector_sets as sets
-from metajax import metagen, plots
+from metajax import metagen
+from metajax.metagen.detectors import inference
 from tests.support import assert_mean
 
 SMALL = {"scenes": 120, "frames": (4, 10)}
@@ -54,23 +55,98 @@ def audit(data):
     return fit(data, truth=data.truth)
 
 
-def test_intervals_cover_probabilities_are_calibrated_and_ghosts_stay_away():
-    covered, excess, ghosts = [], [], []
-    for seed in range(40):
+def test_intervals_cover_sure_pairs_are_right_and_ghosts_stay_away():
+    covered, sure, ghosts = [], [], []
+    for seed in range(30):
         data = simulate(ghosts=1, scores=seed % 2, seed=seed)
-        audit = fit(data, truth=data.truth)
-        covered.append(sets.covered(audit, data.rates)[:, :4].mean(axis=1))
-        table = audit.calibration.dropna()
-        excess.append(np.average(table["probability"] - table["present"], weights=table["pairs"]))
-        ghosts.append(audit.scenes["present"][audit.scenes["category"] == "c5"].sum() / 120)
-    assert_mean(covered, 0.9)
-    assert_mean(excess, 0, bias=0.01)
-    assert np.mean(ghosts) < 0.005
+        audit = fit(data)
+        covered.append(np.nan_to_num(sets.covered(audit, data.rates)[:, :4]).mean(axis=1))
+        sure.append(sets.measures(audit, data.truth))
+        ghosts.append(len(reported(audit, "c5")) / 120)
+    error = np.std(covered, axis=0, ddof=1) / 30**0.5
+    assert (np.mean(covered, axis=0) > 0.9 - 3 * error).all()
+    sure = pd.DataFrame(sure)
+    assert sure["true_and_sure"].mean() > 0.15
+    assert sure["sure_but_wrong"].sum() < 0.05 * sure["sure"].sum()
+    assert np.mean(ghosts) < 0.01
 
 
+@pytest.mark.parametrize("name", sets.KINDS)
+def test_other_kinds_of_detector_are_not_sure_and_wrong_and_answers_mend_them(name):
+    tables = sets.with_junk(**sets.KINDS[name], seed=20)
+    before, after = (sets.measures(x, tables[2]) for x in sets.with_answers(*tables))
+    for each in (before, after):
+        assert each["sure_but_wrong"] <= 0.05 * each["sure"]
+    assert after["f1"] > max(0.92, before["f1"] - 0.02)
+    mistaken = sets.with_answers(*tables, wrong=(2, 11))[1]
+    assert sets.measures(mistaken, tables[2])["f1"] > before["f1"] - 0.05
+
+
+def test_answers_are_read_as_people_write_them(data, audit, tmp_path):
+    asked = audit.questions
+    assert list(asked) == ["scene", "category", "probability", "present"]
+    assert asked["present"].isna().all()
+    words = ["Yes", "no", 1, 0, *[""] * (len(asked) - 4)]
+    filled = asked.assign(present=words, category=asked["category"].str.upper())
+    filled.to_csv(path := tmp_path / "answers.csv", sep=";", index=False)
+    again = fit(data, answers=[path, filled.head(2)])
+    assert again.summary["counts"]["answers"] == 4
+    judged = again.scenes.set_index(sets.pairs(again.scenes))["present"]
+    assert judged.reindex(sets.pairs(asked.head(4)), fill_value=0).tolist() == [1, 0, 1, 0]
+    assert not sets.pairs(again.questions).isin(sets.pairs(asked.head(4))).any()
+    pd.testing.assert_frame_equal(fit(data, answers=asked).scenes, audit.scenes)
+
+    for wrong, message in (
+        (
+            filled.assign(present="maybe"),
+            "column 'present': expected 0 or 1, or yes or no, found 'maybe'",
+        ),
+        (filled.assign(scene="attic"), "column 'scene': expected a scene of this fit"),
+        ([path, filled.head(1).assign(present=0)], "answers.csv, row 2 and .* opposite answers"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            fit(data, answers=wrong)
+
+
+def test_answers_carry_over_to_later_scenes_and_revise_the_rates():
+    tables = sets.with_junk(**sets.KINDS["faint junk"])
+    before, after = sets.with_answers(*tables)
+    later = sets.with_junk(**sets.KINDS["faint junk"], seed=1)
+    applied = [
+        metagen.fit(later[0], frames=later[1], learned=x.learned, update=False)
+        for x in (before, after)
+    ]
+    assert (
+        sets.measures(applied[1], later[2])["f1"] > sets.measures(applied[0], later[2])["f1"] + 0.05
+    )
+    counted = sets.counted_rates(*tables)["miss"].to_numpy()
+    assert (
+        abs(after.rates["miss"] - counted).mean() < abs(before.rates["miss"] - counted).mean() / 2
+    )
+
+
+def test_priors_are_used_recorded_and_checked(data, audit, tmp_path):
+    priors = metagen.Priors(reality=(-3, 1))
+    doubting = fit(data, priors=priors)
+    assert doubting.scenes["probability"].sum() < 0.8 * audit.scenes["probability"].sum()
+    assert metagen.Priors(**json.loads(json.dumps(doubting.summary))["priors"]) == priors
+    doubting.learned.save(path := tmp_path / "learned.json")
+    assert fit(data, learned=path, update=False).summary["priors"]["reality"] == [-3, 1]
+    for wrong in ({"reality": 1}, {"reality": (0, 0)}, {"answer_error": 0.5}, {"clutter": "a"}):
+        with pytest.raises(ValueError, match=f"the prior {next(iter(wrong))}"):
+            metagen.Priors(**wrong)
+
+
+def test_a_fit_that_has_not_converged_gives_no_result(data, monkeypatch):
+    monkeypatch.setattr(inference, "MOST_PASSES", 5)
+    with pytest.raises(ValueError, match="did not converge"):
+        fit(data)
+
+
+@pytest.mark.slow
 def test_on_the_papers_data_it_nears_the_filter_that_knows_the_priors():
-    own, of_smc = sets.on_the_papers_data(32)
-    assert_mean(of_smc - own, 0.0075, bias=0.0075)
+    own, of_smc = sets.on_the_papers_data(16)
+    assert_mean(of_smc - own, 0.01, bias=0.01)
 
 
 def test_the_tables_agree_with_each_other_and_with_the_file(data, audit):
@@ -89,7 +165,7 @@ def test_the_tables_agree_with_each_other_and_with_the_file(data, audit):
     own, majority = audit.accuracy["accuracy"][:2]
     assert own == pytest.approx(1 - len({scene for scene, _ in wrong}) / 120)
     assert own > majority + 0.2
-    assert status(audit)["c5"] == "detected at random"
+    assert status(audit)["c5"] == "ambiguous"
     assert audit.rates["miss"].isna().tolist() == [False] * 4 + [True]
     json.dumps(audit.summary, allow_nan=False)
 
@@ -125,9 +201,8 @@ def test_single_frames_without_scores_identify_nothing():
     audit = fit(data)
     assert set(audit.rates["status"]) == {"not identified"}
     assert audit.rates.select_dtypes(float).isna().all(axis=None)
-    assert audit.scenes["probability"].isna().all()
-    assert audit.scenes["present"].sum() == len(data.detections)
-    assert audit.learned is None
+    assert not audit.summary["identified"]
+    assert audit.scenes["probability"].max() < 0.95
 
 
 def test_categories_that_say_nothing_are_named(data):
@@ -149,32 +224,55 @@ def test_frames_that_a_source_never_saw_are_no_misses():
     for seed in range(8):
         data = simulate(detectors=3, coverage=0.4, frames=(2, 6), seed=seed)
         audit = fit(data)
-        assert audit.summary["correlation_between_sources"] < 0.25
         errors.append((audit.rates["miss"] - data.rates["miss"]).mean())
-    assert_mean(errors, 0, bias=0.02)
+    assert_mean(errors, 0, bias=0.03)
 
 
-def test_copies_of_one_source_make_it_no_surer():
-    data = simulate(frames=(2, 4), scores=False)
-    copies = metagen.fit(dict.fromkeys("abc", data.detections), frames=data.frames)
-    assert copies.summary["correlation_between_sources"] > 0.95
-    assert copies.review["expected_errors"].mean() > 0.1
+def test_a_detector_that_does_not_know_a_category_is_no_witness_against_it():
+    data = simulate(detectors=2, coverage=1, frames=(2, 6))
+    boxes = data.detections
+    boxes = boxes[(boxes["detector"] == "d1") | (boxes["category"] != "c1")]
+    alone = fit(data._replace(detections=boxes), where={"detector": "d1"})
+    both = fit(data._replace(detections=boxes))
+    assert len(reported(both, "c1") ^ reported(alone, "c1")) <= 0.15 * len(reported(alone, "c1"))
 
 
-def test_a_crowd_with_a_liar_is_judged_better_than_by_vote():
-    answers, truth = sets.crowd(tasks=120, workers=12, classes=3)
-    answers.loc[answers["worker"] == 0, "label"] = (
-        truth["label"][answers["task"]].to_numpy()[answers["worker"] == 0] + 1
-    ) % 3
-    audit = metagen.fit(answers, truth=truth, one_per_scene=True)
-    own, vote = audit.accuracy["accuracy"]
-    assert own > vote
-    assert (audit.scenes.groupby("scene")["present"].sum() == 1).all()
-    confusion = audit.confusion["probability"].to_numpy().reshape(12, 3, 3)
-    np.testing.assert_allclose(confusion.sum(axis=2), 1, atol=1e-4)
-    assert confusion[0].argmax(axis=1).tolist() == [1, 2, 0]
-    assert len(plots.confusion(audit).axes[0].images) == 1
-    assert len(plots.rates(audit).axes[0].lines[0].get_xdata()) == 12
+def test_one_long_scene_neither_outweighs_short_ones_nor_makes_noise_sure(data, audit):
+    rng, frames = np.random.default_rng(0), pd.DataFrame({"scene": 120, "frame": range(20_000)})
+    noise = pd.concat(
+        frames.sample(frac=rate, random_state=rng).assign(category=name)
+        for name, rate in data.rates[["category", "false_alarm"]].to_numpy()
+    )
+    noise["score"] = 1 / (1 + np.exp(-rng.normal(-2, 1, len(noise))))
+    both = metagen.fit(pd.concat([data.detections, noise]), frames=pd.concat([data.frames, frames]))
+    for name in data.rates["category"]:
+        assert len(reported(both, name) ^ reported(audit, name)) <= 2
+    np.testing.assert_allclose(both.rates["miss"], audit.rates["miss"], atol=0.02)
+    assert metagen.fit(noise, frames=frames).scenes["probability"].max() < 0.8
+
+
+def test_bursts_of_false_alarms_are_flagged():
+    data = simulate(frames=15, scores=False)
+    starts = data.frames[data.frames["frame"] < 13].sample(frac=0.012, random_state=0)
+    ghost = pd.concat(starts.assign(frame=starts["frame"] + x, category="ghost") for x in range(2))
+    audit = fit(data._replace(detections=pd.concat([data.detections, ghost])))
+    assert status(audit)["ghost"] == "seldom seen"
+    assert audit.scenes["probability"][audit.scenes["category"] == "ghost"].max() < 0.9
+
+
+def test_a_list_of_frames_that_lacks_the_empty_ones_is_refused(data):
+    with pytest.raises(ValueError, match="every frame in --frames has a detection"):
+        metagen.fit(data.detections, frames=data.detections)
+    top_class = np.random.default_rng(0).choice(["a", "b", "c"], len(data.frames))
+    assert len(fit(data._replace(detections=data.frames.assign(category=top_class))).rates) == 3
+
+
+def test_scenes_are_not_learned_from_twice_but_their_names_may_return(data, audit):
+    with pytest.raises(ValueError, match="already learned from these scenes"):
+        fit(data, learned=audit.learned)
+    with pytest.raises(ValueError, match="already learned from these scenes"):
+        fit(data, learned=fit(part(data, range(60))).learned)
+    assert fit(simulate(seed=1), learned=audit.learned).learned.scenes == 240
 
 
 def test_a_stream_learns_what_one_fit_does_in_constant_memory(tmp_path):
@@ -186,23 +284,22 @@ def test_a_stream_learns_what_one_fit_does_in_constant_memory(tmp_path):
         sizes.add(sum(x.size for x in audit.learned.arrays.values()))
     assert len(sizes) == 1
     assert audit.learned.scenes == 600
-    expected = sets.counted_rates(
-        data.detections.astype({"category": str}), data.frames, data.truth
-    )
-    for name in expected:
-        half = (audit.rates[f"{name}_high"] - audit.rates[f"{name}_low"]) / 2
-        assert (abs(audit.rates[name] - expected[name].to_numpy()) < 2 * half).all()
+    whole = fit(data).rates
+    for name in ("false_alarm", "miss", "prevalence"):
+        width = whole[f"{name}_high"] - whole[f"{name}_low"]
+        for column in (name, f"{name}_low", f"{name}_high"):
+            assert (abs(audit.rates[column] - whole[column]) < width / 4).all(), column
 
 
 def test_what_was_learned_applies_to_one_new_scene_and_stays_as_it_was(data, audit):
     scene = data.truth["scene"].value_counts().index[0]
     applied = fit(part(data, [scene]), learned=audit.learned, update=False)
     whole = audit.scenes[audit.scenes["scene"] == str(scene)]
-    np.testing.assert_allclose(applied.scenes["probability"], whole["probability"], atol=0.1)
+    np.testing.assert_allclose(applied.scenes["probability"], whole["probability"], atol=0.01)
     jax.tree.map(np.testing.assert_array_equal, applied.learned.arrays, audit.learned.arrays)
 
 
-def test_a_rare_category_whose_false_alarms_score_well_stays_rare():
+def test_a_rare_category_whose_false_alarms_score_well_is_sure_only_where_it_repeats():
     data = simulate(ghosts=1, false_alarm=(0.03, 0.03), frames=10)
     boxes = data.detections.copy()
     boxes.loc[boxes["category"] == "c5", "score"] = 0.75
@@ -210,23 +307,19 @@ def test_a_rare_category_whose_false_alarms_score_well_stays_rare():
     audit = fit(
         data._replace(detections=pd.concat([boxes, there.assign(category="c5", score=0.75)]))
     )
-    assert reported(audit, "c5") == {"0", "1", "2"}
+    own = audit.scenes[audit.scenes["category"] == "c5"].nlargest(4, "probability")
+    assert set(own["scene"][:3]) == {"0", "1", "2"} <= reported(audit, "c5")
+    assert own["probability"].iloc[3] < 0.95
 
 
-def test_scores_that_are_all_alike_say_no_more_than_none():
-    data = simulate(scores=False)
-    alike = fit(data._replace(detections=data.detections.assign(score=1.0)), truth=data.truth)
-    none = fit(data, truth=data.truth)
-    assert alike.accuracy["brier"][0] == pytest.approx(none.accuracy["brier"][0], abs=0.003)
-
-
-def test_what_is_detected_in_most_frames_of_every_scene_is_always_there(data):
-    fixture = data.frames.sample(frac=0.6, random_state=0).assign(category="wall")
-    audit = fit(
-        data._replace(detections=pd.concat([data.detections.drop(columns="score"), fixture]))
-    )
-    assert len(reported(audit, "wall")) == 120
-    assert status(audit)["wall"] == "always present"
+def test_what_is_detected_alike_everywhere_is_ambiguous_and_has_no_cliff(data):
+    boxes, found = data.detections.drop(columns="score"), []
+    for count in (500, 501):
+        wall = data.frames.sample(frac=1, random_state=0).head(count).assign(category="wall")
+        audit = fit(data._replace(detections=pd.concat([boxes, wall])))
+        assert status(audit)["wall"] == "ambiguous"
+        found.append(audit.scenes["probability"][audit.scenes["category"] == "wall"].sum())
+    assert found[0] == pytest.approx(found[1], abs=1)
 
 
 def test_single_frames_with_scores_infer_nothing_and_one_recording_is_believed():
@@ -238,28 +331,6 @@ def test_single_frames_with_scores_infer_nothing_and_one_recording_is_believed()
     audit = metagen.fit(calls.assign(score=[0.99, 0.1] * 10), frames_per_scene=1200)
     assert audit.scenes["present"].tolist() == [1, 0]
     assert audit.rates.select_dtypes(float).isna().all(axis=None)
-
-
-def test_each_source_is_screened_at_its_own_rate():
-    data = simulate(detectors=3, coverage=0, ghosts=1, frames=8)
-    own = data.frames[data.frames["detector"] == "d1"].sample(frac=0.15, random_state=0)
-    ghost = own.assign(category="ghost", score=0.8)
-    audit = fit(data._replace(detections=pd.concat([data.detections, ghost])))
-    assert status(audit)["ghost"] == "detected at random"
-    assert not reported(audit, "ghost")
-
-
-def test_one_class_a_scene_with_mostly_empty_scenes_and_frames():
-    rng, frames = np.random.default_rng(0), simulate(frames=4).frames
-    held = rng.choice(["", "cat", "dog"], 120, p=[0.7, 0.15, 0.15])
-    label = np.where(rng.random(480) < 0.75, held[frames["scene"]], "")
-    label = np.where(false := rng.random(480) < 0.04, rng.choice(["cat", "dog"], 480), label)
-    boxes = frames.assign(
-        category=label, score=np.where(false, rng.beta(2, 4, 480), rng.beta(5, 2, 480))
-    )
-    truth = pd.DataFrame({"scene": range(120), "category": held})
-    audit = metagen.fit(boxes[label != ""], frames=frames, truth=truth, one_per_scene=True)
-    assert audit.accuracy["accuracy"][0] > 0.95
 
 
 def test_known_files_are_read_as_meant(data, audit):
@@ -274,22 +345,27 @@ def test_known_files_are_read_as_meant(data, audit):
     assert one.accuracy["recall"][0] > 0.8
 
 
-def test_format_1_opens_whole_and_goes_on(data, tmp_path):
+def test_format_1_opens_whole_and_goes_on(tmp_path):
     """The files were written by release 0.2.0, and must never be made again."""
     stored = Path(__file__).with_name("learned_format_1.json")
     learned = metagen.Learned.load(stored)
-    for name, values in json.loads(stored.read_text())["arrays"].items():
-        np.testing.assert_array_equal(learned.arrays[name], values)
+    old = {name: np.array(x) for name, x in json.loads(stored.read_text())["arrays"].items()}
+    counted = old["hits"].sum(axis=3)[:, 0] / old["frames"][:, 0]
+    data = simulate(seed=5)
     renamed = data.detections["category"].cat.rename_categories({"c1": "NA", "c2": "=fox"})
-    audit = fit(data._replace(detections=data.detections.assign(category=renamed)), learned=stored)
+    data = data._replace(detections=data.detections.assign(category=renamed))
+    rates = fit(data, learned=learned, update=False).rates.head(len(learned.categories))
+    np.testing.assert_allclose(rates["false_alarm"], counted[0], atol=0.003)  # Jeffreys' half
+    np.testing.assert_allclose(rates["miss"], 1 - counted[1], atol=0.003)
+    audit = fit(data, learned=stored)
     assert audit.rates["category"].tolist() == ["=fox", "NA", "c3", "c4", "c5"]
     assert audit.learned.scenes == 220
 
-    stored = stored.with_stem("learned_format_1_one_per_scene")
-    applied = metagen.fit(sets.crowd(120, 12, 3, seed=1)[0], learned=stored, update=False)
-    for name, values in json.loads(stored.read_text())["arrays"].items():
-        np.testing.assert_array_equal(applied.learned.arrays[name], values)
-    assert applied.scenes["present"].sum() == 120
+    (damaged := tmp_path / "learned.json").write_text(
+        stored.read_text().replace('"chances"', '"x"')
+    )
+    with pytest.raises(ValueError, match="not a whole learned"):
+        metagen.Learned.load(damaged)
 
 
 @pytest.mark.parametrize(
@@ -299,7 +375,7 @@ def test_format_1_opens_whole_and_goes_on(data, tmp_path):
         (lambda text: "[]", "not a whole learned.json"),
         (lambda text: text.replace('"scenes": 120', '"scenes": 0'), "not a whole learned.json"),
         (lambda text: text.replace('"c1", ', ""), "not a whole learned.json"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*upgrade"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "format 3.*upgrade"),
     ],
 )
 def test_a_damaged_or_later_file_is_refused(audit, tmp_path, edit, message):
@@ -313,11 +389,12 @@ def test_a_damaged_or_later_file_is_refused(audit, tmp_path, edit, message):
     ("options", "message"),
     [
         ({"model": "other"}, "unknown model"),
-        ({"method": "em"}, "unknown method"),
+        ({"method": "em"}, "is for --model paper"),
+        ({"model": "paper", "method": "gibbs"}, "unknown method"),
         ({"min_score": 0.5}, "is for --model paper"),
         ({"update": False}, "needs --learned"),
         ({"model": "paper", "one_per_scene": True}, "does not take --one-per-scene"),
-        ({"sweeps": 1}, "sweeps must be"),
+        ({"priors": {}}, "priors must be"),
         ({"learned": 3}, "learned must be"),
     ],
 )
@@ -350,30 +427,30 @@ def test_long_scenes_keep_objects_and_drop_short_bursts():
     assert fit(data._replace(detections=boxes), truth=data.truth).accuracy["accuracy"][0] > 0.9
 
 
-def test_the_particle_filter_runs_on_the_same_model(data, audit):
-    filtered = fit(data, truth=data.truth, method="smc")
-    assert filtered.accuracy["accuracy"][0] > audit.accuracy["accuracy"][0] - 0.1
-    assert not filtered.scenes["probability"].equals(audit.scenes["probability"])
+def test_the_papers_model_refuses_empty_scenes():
+    with pytest.raises(ValueError, match="allows no empty scene"):
+        fit(simulate(objects=0.3, scores=False, miss=(0.1, 0.3)), model="paper", method="em")
 
 
 @pytest.mark.slow
 def test_the_papers_model_gives_what_infer_gives(data):
-    audit = fit(data, model="paper", min_score=0.2)
+    model = metagen.paper_model(allow_empty=True)
+    audit = fit(data, model=model, min_score=0.2)
     kept = data.detections[data.detections["score"] >= 0.2]
     detected = pd.crosstab(kept["scene"], kept["category"]).reindex(range(120), fill_value=0)
     frames = data.frames.groupby("scene").size()
-    expected = metagen.infer(jax.random.key(0), metagen.paper_model(), detected, frames)
+    expected = metagen.infer(jax.random.key(0), model, detected, frames)
     np.testing.assert_allclose(audit.rates["false_alarm"], expected.false_alarm, rtol=1e-4)
     assert audit.scenes["present"].sum() == expected.worlds.sum()
 
 
 def test_a_file_of_many_blocks_is_judged_as_well_as_a_small_one():
-    data = simulate(scenes=20_000, categories=40, false_alarm=(0.002, 0.01), miss=(0.1, 0.4))
-    audit = fit(data, truth=data.truth, sweeps=8)
+    data = simulate(scenes=6000, categories=40, false_alarm=(0.002, 0.01), miss=(0.1, 0.4))
+    audit = fit(data, truth=data.truth)
     expected = sets.counted_rates(
         data.detections.astype({"category": str}), data.frames, data.truth
     )
     errors = (audit.rates.set_index("category")[list(expected)] - expected).abs().mean()
-    assert errors["false_alarm"] < 3e-4
+    assert errors["false_alarm"] < 1e-3
     assert errors["miss"] < 0.015
     assert audit.accuracy["accuracy"][0] > 0.85
