@@ -51,7 +51,7 @@ def peers(data):
 
 
 def with_junk(junk, junk_score, real_score, scenes=120, seed=0):
-    """Three categories in scenes of 20 frames. A share `junk` of pairs has a false steady source."""
+    """Three categories in 20 frames a scene. A share `junk` of pairs has a false source."""
     rng, size = np.random.default_rng(seed), (scenes, 3, 1)
     real = rng.random(size) < np.array([0.7, 0.35, 0.2])[:, None]
     sources = (
@@ -98,7 +98,7 @@ def with_answers(detections, frames, truth, wrong=()):
 
 
 def rules_of_thumb(detections, frames, truth):
-    """F1 of "any frame at 0.5 or more", and of the cut-off and share of frames that suit the truth."""
+    """F1 of "any frame at 0.5 or more", and of the cut-off and share that suit the truth."""
     best = detections.groupby(["scene", "category", "frame"], observed=True)["score"].max()
     length, f1 = frames.groupby("scene").size(), {}
     for cut in np.arange(20) / 20:

@@ -87,8 +87,8 @@ def fit(
         print(f"Note: {warning}")
     if audit.questions is not None and len(audit.questions):
         print(
-            "The detections cannot show whether a steady source is what it is called. To teach the "
-            "fit,\nfill in the first ten rows of questions.csv, and give a copy back with --answers."
+            "Only you can tell whether a steady detection is what it is called. Fill in ten rows\n"
+            "of a copy of questions.csv, from the top, and give it back with --answers."
             if not summary["counts"]["answers"] and audit.confusion is None
             else "questions.csv has the pairs whose truth would teach the fit most."
         )

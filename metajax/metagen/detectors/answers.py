@@ -1,4 +1,4 @@
-"""Read the user's answers: whether a category is present in a scene, or in any other kind of place."""
+"""Read the user's answers: whether a category is present in a scene, or in another place."""
 
 from collections.abc import Mapping, Sequence
 
@@ -24,7 +24,7 @@ def read_answers(
     """Each answered pair once: the columns of `places`, `category` and `present`.
 
     Args:
-        sources: tables such as a filled-in `questions.csv`. A row with a blank `present` is skipped.
+        sources: tables such as a filled-in `questions.csv`. Unanswered rows are skipped.
         places: the columns that say where, each with the names that it may hold.
         categories: the names that are known, so that a difference of case is forgiven.
         columns: the detections' own names for roles, which these tables may share.

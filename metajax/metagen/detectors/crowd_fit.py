@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from metajax.batch import check_memory
 from metajax.metagen.detectors import crowds, inference, rates, statuses
-from metajax.metagen.detectors.crowds import Crowd, Doubt, Parameters, Posterior, Rules, Tally
+from metajax.metagen.detectors.crowds import Crowd, Parameters, Posterior, Rules, Tally
 from metajax.metagen.detectors.evidence import Evidence
 from metajax.metagen.detectors.judgement import QUESTIONS, Judgement, Told, once_told
 from metajax.metagen.detectors.padding import bucket, cut, flat, grown, unflat
@@ -91,7 +91,7 @@ def judge(
     if not update:
         return judgement, before
 
-    # The tally's posterior, before the design effect: discounting a sure item would blame its labels.
+    # Before the design effect: to discount a sure item would be to blame its labels.
     believed = np.exp(np.asarray(posterior.log_classes)[:, :items])
     tally = Tally._make(map(cut, map(np.asarray, posterior.tally), before.tally, strict=True))
     checked = evidence.frames > 1
@@ -224,18 +224,16 @@ def _pack(
         firings / firings.sum(),
     )
     length, lanes = bucket(len(item), _FEWEST_ANSWERS), bucket(items, _FEWEST_ITEMS)
-    doubt = None
+    score = None
     if (given.ticks < TICKS).any():
-        empty = None if nothing is None else given.source * classes + nothing
-        doubt = Doubt(
-            grown(given.ticks.clip(min=1) / TICKS, np.ones(length)),
-            None if empty is None else grown(empty, np.zeros(length, np.int32)),
+        score = grown(
+            np.minimum(given.ticks.clip(min=1) / TICKS / priors.sure_score, 1), np.ones(length)
         )
     crowd = Crowd(
         grown(item, np.full(length, lanes - 1, np.int32)),
         grown(cell, np.zeros(length, np.int32)),
         grown(weight, np.zeros(length, jax.dtypes.canonicalize_dtype(float))),
-        doubt,
+        score,
         (np.arange(lanes) < items) * float(update),
         grown(fired, np.zeros(lanes, bool)),
         _log_likelihood_of(told, classes, lanes, priors) if len(told.pair) else None,

@@ -7,7 +7,6 @@ A labelling rule has one label and otherwise abstains, so its firing multiplies 
 k by P(k | it fires) / P(k | some rule fires).
 """
 
-import math
 from typing import NamedTuple
 
 import jax
@@ -40,15 +39,6 @@ class Rules(NamedTuple):
     """Of all firings. Without rules, any shares will do."""
 
 
-class Doubt(NamedTuple):
-    """A label with a score is meant with that probability. Otherwise the frame was empty or, if
-    none can be, its label was any."""
-
-    score: Float[Array, " answer"]
-    empty: Int[Array, " answer"] | None
-    """The cell of its source's empty frames."""
-
-
 class Crowd(NamedTuple):
     item: Int[Array, " answer"]
     """In order."""
@@ -56,7 +46,8 @@ class Crowd(NamedTuple):
     """A place in a table `[source, label]`."""
     weight: Float[Array, " answer"]
     """How many such labels; 0 for padding."""
-    doubt: Doubt | None
+    score: Float[Array, " answer"] | None
+    """A label is meant with this probability. Otherwise it is any label."""
     counted: Float[Array, " item"]
     """1 for an item that is learned from."""
     fired: Bool[Array, " item"]
@@ -133,10 +124,9 @@ def _sum_over_classes(logs: Tally, crowd: Crowd) -> tuple[Array, Array, Tally]:
     classes, items = logs.labels.shape[1], len(crowd.counted)
     rows = logs.labels.reshape(2 * classes, -1).T
     each = meant = rows.at[crowd.cell].get(mode="promise_in_bounds")
-    if (doubt := crowd.doubt) is not None:
-        meant += jnp.log(doubt.score)[:, None]
-        otherwise = -math.log(classes) if doubt.empty is None else rows[doubt.empty]
-        each = jnp.logaddexp(meant, jnp.log1p(-doubt.score)[:, None] + otherwise)
+    if crowd.score is not None:
+        meant += jnp.log(crowd.score)[:, None]
+        each = jnp.logaddexp(meant, jnp.log((1 - crowd.score) / classes)[:, None])
     heard = each * crowd.weight[:, None]
     heard = jax.ops.segment_sum(heard, crowd.item, items, True, mode="promise_in_bounds")
     prior = jnp.where(crowd.fired[None], logs.classes[1, :, None], logs.classes[0, :, None])
@@ -148,10 +138,8 @@ def _sum_over_classes(logs: Tally, crowd: Crowd) -> tuple[Array, Array, Tally]:
     counted = jnp.exp(log_posterior) * crowd.counted[None, None]
     own = counted.reshape(-1, items).T.at[crowd.item].get(mode="promise_in_bounds")
     own *= crowd.weight[:, None]
-    as_meant = own if doubt is None else own * jnp.exp(meant - each)
-    labels = jnp.zeros_like(rows).at[crowd.cell].add(as_meant, mode="promise_in_bounds")
-    if doubt is not None and doubt.empty is not None:
-        labels = labels.at[doubt.empty].add(own - as_meant)
+    own = own if crowd.score is None else own * jnp.exp(meant - each)
+    labels = jnp.zeros_like(rows).at[crowd.cell].add(own, mode="promise_in_bounds")
     tally = Tally(
         labels.T.reshape(logs.labels.shape),
         (jnp.stack([~crowd.fired, crowd.fired])[:, None] * counted.sum(axis=0)[None]).sum(axis=2),

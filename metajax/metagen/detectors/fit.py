@@ -37,7 +37,7 @@ class Audit(NamedTuple):
     """The rows of `scenes` that are judged present though never detected."""
     review: pd.DataFrame
     questions: pd.DataFrame | None
-    """The pairs whose truth would teach the fit most. Fill in `present`, and pass it as `answers`."""
+    """The pairs whose truth would teach most. Fill in `present`, and pass it as `answers`."""
     confusion: pd.DataFrame | None
     accuracy: pd.DataFrame | None
     calibration: pd.DataFrame | None

@@ -14,7 +14,8 @@ _MEMORY, _MOST_REMEMBERED = 20, 50_000_000
 _LONGEST_STEP = 2.0
 _ROUNDING = 2e-5
 # A parameter has settled within this share of its standard deviation, or this much of a logit.
-_SETTLED_SD, _SETTLED_LOGIT = 0.02, 0.001
+_SETTLED_SD, _SETTLED_LOGIT = 0.02, 0.002
+_WORST = 10  # times that, for any one parameter, where their root mean square has settled
 
 
 class NotConverged(ValueError):
@@ -43,7 +44,7 @@ def find_mode[Extra](evaluate: Callable[[Vector], Slope[Extra]], start: Vector) 
     """L-BFGS, preconditioned by the curvature. Raises `NotConverged` unless the gradient vanishes.
 
     A float32 sum over millions of detections is too coarse for the line searches of SciPy and
-    Optax, so where two values differ by rounding alone, the gradient decides (Hager and Zhang 2005).
+    Optax, so where two values differ by rounding alone, the gradient decides.
     """
     point, here, passes = start, evaluate(start), 1
     history: deque[tuple[Vector, Vector, float]] = deque(
@@ -72,9 +73,10 @@ def find_mode[Extra](evaluate: Callable[[Vector], Slope[Extra]], start: Vector) 
 
 
 def _distance[Extra](at: Slope[Extra]) -> float:
-    """From the mode, in tolerances, for the parameter that is farthest."""
+    """From the mode, in tolerances."""
     allowed = np.maximum(_SETTLED_SD * np.sqrt(at.curvature), _SETTLED_LOGIT * at.curvature)
-    return float(np.max(np.abs(at.gradient) / allowed))
+    each = np.abs(at.gradient) / allowed
+    return float(np.maximum(np.sqrt(np.mean(each**2)), each.max() / _WORST))
 
 
 def _direction[Extra](at: Slope[Extra], history: deque[tuple[Vector, Vector, float]]) -> Vector:

@@ -51,7 +51,7 @@ def named_as_before(found: Detections, before: Learned) -> Detections:
 def make_room(
     found: Detections, before: Learned, held: Sequence[str], priors: Priors, *, update: bool
 ) -> Learned:
-    """For this file's categories and detectors, and the categories that the user says are `held`."""
+    """For this file's categories and detectors, and those that the user says are `held`."""
     categories = names_in(found, "category").tolist()
     categories += [x for x in held if x != NOTHING or before.one_per_scene]
     if before.one_per_scene and _has_empty_frames(found, priors.score_floor):
@@ -127,7 +127,7 @@ def fingerprints(evidence: Evidence, scenes: pd.Index, before: Learned) -> list[
 
 
 def refuse_lost_frames(found: Detections, evidence: Evidence) -> None:
-    """As when the detections are given as their own list of frames, so that it lacks the empty ones.
+    """As when the detections are their own list of frames, which then lacks the empty ones.
 
     A classifier also fills every frame, but it leaves no uneven gaps between their numbers.
     """

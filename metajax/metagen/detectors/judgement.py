@@ -42,7 +42,7 @@ def once_told(
 def best_cut(probability: Float[np.ndarray, "..."]) -> float:
     """The lowest probability that is worth reporting, for the best expected F1.
 
-    That is taken as the ratio of the expected counts. Reporting nothing scores 1 if nothing is there.
+    That is taken as a ratio of expected counts. Reporting nothing scores 1 if nothing is there.
     """
     total = probability.sum(dtype=float)
     # The best cut is at least half of the best F1, so one F1 rules out most pairs without a sort.

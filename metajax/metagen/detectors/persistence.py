@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from metajax.batch import check_memory, padded_length
 from metajax.io import keys
@@ -20,6 +20,8 @@ from metajax.metagen.detectors.scores import LEVELS, LOGIT, level
 
 TRAITS = len(Traits._fields)
 _FEWEST_LANES, _BLOCK_PAIRS, _FEWEST_PATTERNS = 128, 2**16, 1024
+# Parameters are learned from a sample of this many pairs, or if that is more, of this many scenes.
+_SAMPLED_PAIRS, _SAMPLED_SCENES = 2**19, 4096
 
 
 class Persistence(NamedTuple):
@@ -41,7 +43,10 @@ def fit(
 ) -> Persistence:
     detectors, categories = reported.shape
     size = padded_length(detectors), -(-categories // 8) * 8
-    data = pack(evidence, runs, scored, reported, size[1])
+    patterns, table = tabulate(evidence, runs, scored, reported, size[1])
+    most = max(_SAMPLED_PAIRS // size[1], _SAMPLED_SCENES) - 1
+    sample = np.sort(np.random.default_rng(0).permutation(len(table))[:most])
+    data = pack(patterns, table[sample], evidence)
     if not update:
         patterns = data.patterns._replace(count=0 * data.patterns.count)
         data = data._replace(patterns=patterns, weight=0 * data.weight)
@@ -64,12 +69,15 @@ def fit(
     if update:
         own = _information(shares, data, sizes, size, blocks=True)
         before = _with_these_scenes(before, own, parameters, priors, categories)
-    by_scene = np.asarray(steady).swapaxes(1, 2)[..., :categories].reshape(-1, categories)
-    return Persistence(
-        np.array(by_scene[: len(evidence.frames)], order="C"),
-        Earlier._make(map(cut, before, earlier, strict=True)),
-        mode.passes,
-    )
+    judged = np.empty((len(table), categories), steady.dtype)
+    for start in range(0, len(table), most):
+        some = judged[start : start + most]
+        if len(table) > most:
+            rows = grown(table[start : start + most], np.zeros_like(table[:most]))
+            others = data._replace(pattern=_in_blocks(rows, data.weight.shape))
+            steady = slope(mode.point, others, before, priors)[3].steady
+        some[:] = np.asarray(steady).swapaxes(1, 2).reshape(-1, size[1])[: len(some), :categories]
+    return Persistence(judged, Earlier._make(map(cut, before, earlier, strict=True)), mode.passes)
 
 
 @jax.jit
@@ -87,10 +95,10 @@ def slope(
     return value, *gradients, posterior
 
 
-def pack(
+def tabulate(
     evidence: Evidence, runs: Runs, scored: np.ndarray, reported: np.ndarray, width: int
-) -> Scenes:
-    """Padded to a few sizes, so that a similar file needs no compilation."""
+) -> tuple[Patterns, Int[np.ndarray, "scene view category"]]:
+    """The distinct patterns, not yet counted, and the one that each view has of each category."""
     views, count, total = evidence.views, evidence.categories, len(evidence.frames)
     longest, levels = int(views.frames.max()) + 1, len(LEVELS) + 1
     kind, kinds = pd.factorize(views.detector * np.int64(longest) + views.frames, sort=True)
@@ -101,10 +109,9 @@ def pack(
     blank = np.arange(len(kinds) * count) * longest * levels
     of_kind, *rest = keys.split(np.concatenate([blank, distinct]), count, longest, levels)
 
-    lanes = min(bucket(total + 1, _FEWEST_LANES), padded_length(_BLOCK_PAIRS // width))
-    blocks, rank = bucket(total // lanes + 1, 1), keys.ranks(views.scene)
-    shape = blocks * lanes, int(rank.max()) + 1, width
-    check_memory(0, "fit fewer scenes at a time", host=12 * math.prod(shape) + 600 * len(of_kind))
+    rank = keys.ranks(views.scene)
+    shape = total, int(rank.max()) + 1, width
+    check_memory(0, "fit fewer scenes at a time", host=8 * math.prod(shape) + 600 * len(of_kind))
     pattern = np.zeros(shape, np.int32)
     pattern[views.scene, rank, :count] = (1 + kind * count).astype(np.int32)[:, None] + np.arange(
         count, dtype=np.int32
@@ -118,18 +125,37 @@ def pack(
     length = bucket(len(of_kind) + 1, _FEWEST_PATTERNS)
     detector, frames = divmod(kinds[of_kind], longest)
     columns = [np.pad(x, (1, length - 1 - len(x))) for x in (detector, frames, *rest)]
-    counts = np.bincount(pattern.ravel(), minlength=length) * (columns[1] > 0)
     patterns = Patterns(
         *(x.astype(np.int32) for x in (columns[0], columns[2])),
         *(x.astype(float) for x in (columns[1], columns[3])),
         columns[4].astype(np.int32) - 1,
-        counts.astype(float),
+        np.zeros(length),
     )
-    weight = (np.arange(shape[0]) < total).astype(float)
+    return patterns, pattern
+
+
+def pack(
+    patterns: Patterns, table: Int[np.ndarray, "scene view category"], evidence: Evidence
+) -> Scenes:
+    """Padded to a few sizes, so that a similar file needs no compilation."""
+    total, _, width = table.shape
+    lanes = min(bucket(total + 1, _FEWEST_LANES), padded_length(_BLOCK_PAIRS // width))
+    size = bucket(total // lanes + 1, 1), lanes
+    weight = (np.arange(math.prod(size)) < total).astype(float)
     weight[-1] = -total
-    pattern = np.ascontiguousarray(np.moveaxis(pattern.reshape(blocks, lanes, -1, width), 1, 3))
-    exists, brevity = np.arange(width) < count, np.mean(1 / np.maximum(evidence.frames, 1))
-    return Scenes(patterns, pattern, weight.reshape(blocks, lanes), exists, brevity)
+    counts = np.bincount(table.ravel(), minlength=len(patterns.count)) * (patterns.frames > 0)
+    return Scenes(
+        patterns._replace(count=counts.astype(float)),
+        _in_blocks(table, size),
+        weight.reshape(size),
+        np.arange(width) < evidence.categories,
+        np.mean(1 / np.maximum(evidence.frames, 1)),
+    )
+
+
+def _in_blocks(table: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    padded = grown(table, np.zeros((math.prod(size), *table.shape[1:]), np.int32))
+    return np.ascontiguousarray(np.moveaxis(padded.reshape(*size, *table.shape[1:]), 1, 3))
 
 
 def prior_mean(priors: Priors, detectors: int, width: int, categories: int) -> Parameters:

@@ -81,6 +81,7 @@ class Priors:
     own_confusion_spread: float = 0.3
     bias_spread: float = 0.5
     label_correlation: float = 0.15
+    sure_score: float = 0.5
     longest_view: float = 20.0
     outlier: float = 0.01
     rule_precision: float = 0.8

@@ -1,10 +1,10 @@
-"""Layer 2: is a steady source what the detector calls it? A prior says, and then the user's answers.
+"""Layer 2: is a steady source what it is called? A prior says, and then the user's answers.
 
     δ = features · w + a[category]          w ~ N(0, 1), a ~ N(0, spread)
     P(real | δ) = sigmoid(steady + δ) · sigmoid(real + δ)
 
 A case is anything of which one can ask: a category in a scene, or in a frame of a recording. The
-belief about w and a is Gaussian, by expectation propagation (Minka 2001). No category's offset is
+belief about w and a is Gaussian, by expectation propagation. No category's offset is
 tied to another's but through w, so the cost is linear in the categories.
 """
 

@@ -79,7 +79,7 @@ class Scenes(NamedTuple):
 
 
 class Earlier(NamedTuple):
-    """The log likelihood of scenes that are gone, as a quadratic: shift · x - x · precision · x / 2."""
+    """The log likelihood of earlier scenes, as shift · x - x · precision · x / 2."""
 
     trait_shift: Float[Array, "trait detector category"]
     trait_precision: Float[Array, "trait trait detector category"]
@@ -215,7 +215,9 @@ def _sum_over_sets(
     log_ratio_now, weight_now, size_now = lax.stop_gradient((log_ratio, weight, size))
     factors = jnp.append(size_now, size_now[-1])[:, None, None]
 
-    def add_block(sums: tuple[Array, ...], block: tuple[Array, Array]):  # type: ignore[no-untyped-def]
+    def add_block(
+        sums: tuple[Array, ...], block: tuple[Array, Array]
+    ) -> tuple[tuple[Array, ...], tuple[Array, Array]]:
         pattern, lanes = block
         odds = weight_now[:, None] + log_ratio_now.at[pattern].get(mode="promise_in_bounds").sum(0)
         chain = worlds.posterior(worlds.Weights(odds[..., None], factors, worlds.Larger.ALIKE))

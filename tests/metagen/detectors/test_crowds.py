@@ -30,9 +30,9 @@ def test_the_log_joint_and_its_gradient_follow_the_equations():
     expected = rng.dirichlet(np.ones(classes), sources)
     rules = crowds.Rules(np.arange(4) > 1, expected, np.full(4, 2.0), np.array([0, 0, 2, 1]) / 3)
     fired = np.array([True, False, True, False])
-    doubt = crowds.Doubt(np.array([0.6, 1, 1, 0.3, 1, 1, 0.9]), source * 3 + 2)
+    scores = np.array([0.6, 1, 1, 0.3, 1, 1, 0.9])
     crowd = crowds.Crowd(
-        item, source * 3 + label, np.ones(7), doubt, np.ones(4), fired, None, rules
+        item, source * 3 + label, np.ones(7), scores, np.ones(4), fired, None, rules
     )
     nothing = crowds.Tally(np.zeros((2, 3, 4, 3)), np.zeros((2, 3)), np.zeros(2))
 
@@ -42,11 +42,11 @@ def test_the_log_joint_and_its_gradient_follow_the_equations():
         joint = np.where(fired[:, None], when_fired, special.softmax(x.share))[..., None]
         joint = joint * [clear, 1 - clear]
         for row, k, d in np.ndindex(7, 3, 2):
-            (i, j, said), score = rows[row], doubt.score[row]
+            (i, j, said), score = rows[row], scores[row]
             seen = (x.ability + x.own_ability[j]) * (np.arange(3) == k)
             seen = seen + x.confusion[:, k] + x.own_confusion[j, :, k]
             worker = special.softmax((1, 0.05)[d] * seen + x.bias[j])
-            worker = score * worker[said] + (1 - score) * worker[2]
+            worker = score * worker[said] + (1 - score) / 3
             joint[i, k, d] *= precision[j, k] / when_fired[k] if j > 1 else worker
         normal = zip(crowds.normal_priors(PRIORS), x[:-1], strict=True)
         prior = sum(-(((y - mean) / sd) ** 2).sum() / 2 for (mean, sd), y in normal)

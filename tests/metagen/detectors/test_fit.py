@@ -444,8 +444,8 @@ def test_the_papers_model_gives_what_infer_gives(data):
     assert audit.scenes["present"].sum() == expected.worlds.sum()
 
 
-def test_a_file_of_many_blocks_is_judged_as_well_as_a_small_one():
-    data = simulate(scenes=6000, categories=40, false_alarm=(0.002, 0.01), miss=(0.1, 0.4))
+def test_a_file_too_large_to_learn_from_whole_is_judged_as_well_as_a_small_one():
+    data = simulate(scenes=14_000, categories=40, false_alarm=(0.002, 0.01), miss=(0.1, 0.4))
     audit = fit(data, truth=data.truth)
     expected = sets.counted_rates(
         data.detections.astype({"category": str}), data.frames, data.truth

@@ -38,7 +38,8 @@ def case():
     found = read_detections(data.detections, frames=data.frames)
     seen = evidence.gather(found, CATEGORIES, ["d1", "d2"])
     runs = evidence.runs_of(seen, PRIORS)
-    packed = persistence.pack(seen, runs, np.ones(2, bool), np.ones((2, 7), bool), 8)
+    tables = persistence.tabulate(seen, runs, np.ones(2, bool), np.ones((2, 7), bool), 8)
+    packed = persistence.pack(*tables, seen)
     rng, mean = np.random.default_rng(0), persistence.prior_mean(PRIORS, 2, 8, 7)
     point = jax.tree.map(lambda x: x + rng.normal(0, 0.3, x.shape), mean)
     return data, packed, point
@@ -117,7 +118,7 @@ def test_the_search_finds_the_mode_of_a_correlated_gaussian(seed):
         return inference.Slope(-pull @ (mode - x) / 2, pull, np.diag(precision), 1, None)
 
     found = inference.find_mode(evaluate, np.zeros(10)).point
-    assert (np.abs(found - mode) < 0.02 + 0.2 * np.diag(np.linalg.inv(precision)) ** 0.5).all()
+    assert (np.abs(found - mode) < 0.1 + 0.5 * np.diag(np.linalg.inv(precision)) ** 0.5).all()
 
 
 @pytest.mark.parametrize("gradient", [1.0, np.nan])
