@@ -15,7 +15,8 @@ _LONGEST_STEP = 2.0
 _ROUNDING = 2e-5
 # A parameter has settled within this share of its standard deviation, or this much of a logit.
 _SETTLED_SD, _SETTLED_LOGIT = 0.02, 0.002
-_WORST = 10  # times that, for any one parameter, where their root mean square has settled
+# Passes over a large file are dear, so there that holds for the root mean square over parameters.
+_LARGE, _WORST = 100_000, 10
 
 
 class NotConverged(ValueError):
@@ -76,6 +77,8 @@ def _distance[Extra](at: Slope[Extra]) -> float:
     """From the mode, in tolerances."""
     allowed = np.maximum(_SETTLED_SD * np.sqrt(at.curvature), _SETTLED_LOGIT * at.curvature)
     each = np.abs(at.gradient) / allowed
+    if at.terms < _LARGE:
+        return float(each.max())
     return float(np.maximum(np.sqrt(np.mean(each**2)), each.max() / _WORST))
 
 
