@@ -1,130 +1,182 @@
 """CSV and its kin. Arrow parses them, and holds only the columns that are asked for."""
 
 import csv
-import functools
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from metajax.io import text
-from metajax.io.sheet import MOST_COLUMNS, ROWS_ABOVE_A_HEADER, Misfit, Sheet
+from metajax.io import labels, text
 
+type Misfit = Callable[[Sequence[object]], tuple[int, int]]
+"""Of a row as the header: the required columns that it lacks, and minus those that it names.
+
+The second keeps a title such as "Frame list" from passing for a header.
+"""
+
+MOST_COLUMNS = 5000
+ROWS_ABOVE_A_HEADER = 100
 _SEPARATORS = ",;\t| "
+_MOST_BYTES_HELD, _BYTES_THAT_SHOW_THE_ENCODING = 2**26, 2**24
 _BLOCK_BYTES = 2**22
-_HEAD_BYTES = 2**20
+_HEAD_CHARACTERS = 2**20
 _ROWS_OF_A_TITLE = 10
+_CODES = pa.dictionary(pa.int32(), pa.string())
+_SAMPLE_LINES = 1000
 
 
-class _Header(NamedTuple):
+class File(NamedTuple):
+    path: Path
+    head: str
+    encoding: str
+    content: bytes | None
+    """None for a large file, which is parsed from the disk."""
+
+
+class Header(NamedTuple):
     names: list[str]
     separator: str
     row: int
     last_line: int
-    """Later than `row` if a name is wrapped."""
+    """Later than `row` if a name is wrapped. Both are 0 for a file without a header."""
 
 
-def open_sheet(path: Path, misfit: Misfit) -> Sheet:
+def load(path: Path) -> File:
+    if text.size_of(path) <= _MOST_BYTES_HELD:
+        whole = text.read_text(path)
+        # An empty last row is added, and is lost only to a quote that never closes.
+        content = whole.rstrip("\r\n").encode() + b"\r\n\r\n"
+        return File(path, whole[:_HEAD_CHARACTERS], "utf_8", content)
+    with path.open("rb") as file:
+        head, encoding = text.decode(
+            path, file.read(_BYTES_THAT_SHOW_THE_ENCODING).rpartition(b"\n")[0]
+        )
+    return File(path, head[:_HEAD_CHARACTERS], encoding, None)
+
+
+def find_header(file: File, misfit: Misfit) -> Header:
     """The separator is the one that makes a header of some row."""
-    content = None  # a large file in UTF-8 is parsed from the disk
-    if text.size_of(path) <= text.MOST_BYTES_DECODED_AT_ONCE or not text.is_utf8(path.open("rb")):
-        content = pa.py_buffer((text.read_text(path) + "\n").encode())
-    with _stream(path, content) as stream:
-        head = stream.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
-    if "\0" in head:
-        raise text.not_text(path)
+    lines = list(itertools.islice(io.StringIO(file.head, newline=""), 2 * ROWS_ABOVE_A_HEADER))
     best, last_row = None, np.inf
     least: tuple[float, ...] = (np.inf,)
-    for header in _possible_headers(head):
+    for header in _possible_headers(lines):
         if header.row > last_row:
             break
         if (own := (*misfit(header.names), header.separator == " ")) < least:
             best, least = header, own
             last_row = np.inf if own[0] else header.row + _ROWS_OF_A_TITLE
     if best is None:
-        raise ValueError(
-            f"{path} has a line that is too long" if head.strip() else f"{path} is empty"
-        )
-    unquoted = re.sub(r'"(?:[^"]|"")*"', '"', head)
-    padded = best.separator == " " or f'{best.separator} "' in unquoted
-    return Sheet(best.names, functools.partial(_read, path, content, best, padded))
+        cause = "has a line that is too long" if file.head.strip() else "is empty"
+        raise ValueError(f"{file.path} {cause}")
+    return best._replace(names=["", *best.names]) if _has_row_names(best, lines) else best
 
 
-def _stream(path: Path, content: Any) -> Any:
-    return pa.OSFile(str(path)) if content is None else pa.BufferReader(content)
+def read(file: File, header: Header, places: list[int]) -> pd.DataFrame:
+    table = _parse(file, header, places, _repetitive(file, header))
+    if _count_lines(file) > header.last_line + len(table):
+        _refuse_swallowed_rows(file, header)
+    table = table if file.content is None else table[:-1]
+    columns = dict(enumerate(map(_to_pandas, table.columns)))
+    return pd.DataFrame(columns, pd.RangeIndex(len(table)) + header.row + 1, copy=False)
 
 
-def _possible_headers(head: str) -> Iterator[_Header]:
-    lines = list(itertools.islice(io.StringIO(head, newline=""), ROWS_ABOVE_A_HEADER))
-    for above, separator in itertools.product(range(len(lines)), _SEPARATORS):
+def _to_pandas(column: pa.ChunkedArray) -> pd.api.extensions.ExtensionArray:
+    if column.type != _CODES:
+        return pd.arrays.ArrowExtensionArray(column)
+    whole = column.combine_chunks()
+    return labels.of_distinct(
+        whole.indices.to_numpy(), pd.Index(pd.array(whole.dictionary, dtype="str"))
+    )
+
+
+def _possible_headers(lines: list[str]) -> Iterator[Header]:
+    for above, separator in itertools.product(range(len(lines[:ROWS_ABOVE_A_HEADER])), _SEPARATORS):
         rows = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
         try:
             if lines[above].strip():
-                yield _Header(next(rows), separator, above + 1, above + rows.line_num)
+                yield Header(next(rows), separator, above + 1, above + rows.line_num)
         except csv.Error:
             continue
 
 
-def _read(
-    path: Path, content: Any, header: _Header, padded: bool, places: list[int]
-) -> pd.DataFrame:
-    """Arrow hands back the rows that have another number of cells, and these are parsed here.
+def _has_row_names(header: Header, lines: list[str]) -> bool:
+    """R's write.table starts each row with a name, quoted or a number, that has no heading."""
+    lines = [line for line in lines[header.last_line :] if line.strip()]
+    try:
+        rows = list(csv.reader(lines, delimiter=header.separator, skipinitialspace=True))
+    except csv.Error:
+        return False
+    wider = {len(row) for row in rows} == {len(header.names) + 1} and any(x[-1] for x in rows)
+    # Unquoted, a comma too many may as well be a decimal comma.
+    named = all(re.match('"' if header.separator == "," else r'["\d]', x) for x in lines)
+    return wider and named and len({row[0] for row in rows}) == len(rows)
 
-    It cannot skip the spaces of a `padded` file, so it is told a width that no row has.
+
+def _repetitive(file: File, header: Header) -> list[int]:
+    """The columns whose first cells repeat themselves. As codes they take a tenth of the memory."""
+    lines = file.head.split("\n", _SAMPLE_LINES)[header.last_line : _SAMPLE_LINES]
+    sample = zip(*(line.split(header.separator) for line in lines if line.strip()), strict=False)
+    return [place for place, cells in enumerate(sample) if 2 * len(set(cells)) < len(cells)]
+
+
+def _parse(file: File, header: Header, places: list[int], as_codes: Sequence[int] = ()) -> pa.Table:
+    """Arrow hands back the rows that have another number of cells, and Python splits these.
+
+    Arrow cannot skip the spaces that pad a file's cells, so it is then told a width no row has.
     """
+    unquoted = re.sub(r'"(?:[^"]|"")*"', '"', file.head)
+    padded = header.separator == " " or f'{header.separator} "' in unquoted
     names = [str(place) for place in range(MOST_COLUMNS + 1 if padded else len(header.names))]
-    wanted = [names[place] for place in places]
     ragged: dict[int, str] = {}
 
-    def set_aside(row: Any) -> str:
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         ragged[row.number - header.last_line - 1] = row.text
         return "skip"
 
-    with _stream(path, content) as stream:
-        try:
-            table = pyarrow.csv.read_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=header.last_line,
-                    block_size=_BLOCK_BYTES if content is None else len(content) + 1,
-                    use_threads=False,  # threads do not count rows
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=header.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=set_aside,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    include_columns=list(dict.fromkeys([*wanted, names[-1]])),
-                ),
-            )
-        except pa.ArrowInvalid as error:
-            cause = "a quote opens and never closes" if "straddl" in str(error) else error
-            raise ValueError(f"{path} cannot be read as a table in UTF-8: {cause}") from None
-    count = len(table) + len(ragged)
-    if len(table) and count - 1 not in ragged:
-        _refuse_open_end(path, content, table[names[-1]][-1].as_py(), header.row + count)
-    table = table.select(wanted)
-    if ragged:
-        rows = [_cells(path, header, header.row + 1 + place, x) for place, x in ragged.items()]
-        parsed = pa.table({names[x]: pa.array([row[x] for row in rows]) for x in places})
-        regular = np.delete(np.arange(count), list(ragged))
-        table = pa.concat_tables([table, parsed]).take(np.argsort(np.r_[regular, list(ragged)]))
-    frame = table.to_pandas(types_mapper=pd.ArrowDtype)
-    return frame.set_axis(pd.RangeIndex(count) + header.row + 1)
+    try:
+        table = pyarrow.csv.read_csv(
+            _stream(file),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=header.last_line,
+                encoding=file.encoding,
+                block_size=_BLOCK_BYTES if file.content is None else len(file.content) + 1,
+                use_threads=False,  # threads do not count rows
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string())
+                | dict.fromkeys(map(str, as_codes), _CODES),
+                include_columns=[names[place] for place in places],
+            ),
+        )
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        cause = "a quote opens and never closes" if "straddl" in str(error) else error
+        raise ValueError(f"{file.path} cannot be read as a table in UTF-8: {cause}") from None
+    if not ragged:
+        return table
+    rows = [_cells(file.path, header, header.row + 1 + place, x) for place, x in ragged.items()]
+    parsed = pa.table({names[x]: pa.array([row[x] for row in rows]) for x in places}).cast(
+        table.schema
+    )
+    regular = np.delete(np.arange(len(table) + len(ragged)), list(ragged))
+    return pa.concat_tables([table, parsed]).take(np.argsort(np.r_[regular, list(ragged)]))
 
 
-def _cells(path: Path, header: _Header, row: int, line: str) -> list[str]:
+def _cells(path: Path, header: Header, row: int, line: str) -> list[str]:
     reader = csv.reader([line, ""], delimiter=header.separator, skipinitialspace=True)
     try:
         cells = next(reader)
@@ -135,20 +187,37 @@ def _cells(path: Path, header: _Header, row: int, line: str) -> list[str]:
     width = len(header.names)
     if "".join(cells[width:]).strip():
         raise ValueError(
-            f"{path}, row {row}: more cells than the header; "
+            f"{path}, row {row}: more cells than the {'header' if header.row else 'first row'}; "
             f"a value with {header.separator!r} needs quotes"
         )
     return cells + [""] * (width - len(cells))
 
 
-def _refuse_open_end(path: Path, content: Any, last_cell: str, row: int) -> None:
-    """A quote that is left open in the last column takes in the rest of the file."""
-    if {"\n", "\r"} & set(last_cell):
-        with _stream(path, content) as stream:
-            stream.seek(max(stream.size() - len(last_cell.encode()), 0))
-            if stream.read()[-8:] == last_cell.encode()[-8:]:
-                raise _open_quote(path, row)
+def _count_lines(file: File) -> int:
+    end = ord("\n" if "\n" in file.head else "\r")
+    with _stream(file) as stream:
+        blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
+        return sum(int(np.count_nonzero(np.frombuffer(x, np.uint8) == end)) for x in blocks)
+
+
+def _stream(file: File) -> pa.NativeFile:
+    return pa.OSFile(str(file.path)) if file.content is None else pa.BufferReader(file.content)
+
+
+def _refuse_swallowed_rows(file: File, header: Header) -> None:
+    """A cell may hold line breaks, but not lines that are as wide as the table's rows."""
+    width, separator = len(header.names), header.separator
+    rows = pc.binary_join_element_wise(*_parse(file, header, list(range(width))).columns, separator)
+    for place in np.flatnonzero(pc.match_substring_regex(rows, "[\r\n]")):
+        lines = [line for line in rows[place].as_py().splitlines() if line.strip()]
+        widths = np.array([line.count(separator) + 1 for line in lines])
+        whole = len(lines) > 1 and widths[0] >= width and np.mean(widths == width) > 0.5
+        if whole or (file.content is not None and place == len(rows) - 1):
+            raise _open_quote(file.path, header.row + 1 + int(place))
 
 
 def _open_quote(path: Path, row: int) -> ValueError:
-    return ValueError(f"{path}, row {row}: a quote opens and never closes")
+    return ValueError(
+        f"{path}, row {row}: a quote opens and does not close in its row, so it would take in the "
+        "rows below. Remove it, or double it inside a quoted cell"
+    )

@@ -1,87 +1,72 @@
-"""A column of text as codes, so that each distinct text is handled once however long the column."""
+"""Columns of text as Categoricals, so that each distinct text is handled once."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from metajax.io import cells
 
 
-class Labels(NamedTuple):
-    codes: np.ndarray
-    texts: Any
-    """Distinct Arrow strings, in any order, some perhaps unused. An empty cell is ""."""
-
-    @classmethod
-    def of(cls, texts: Any) -> "Labels":
-        encoded = pa.array(texts, cells.TEXT).dictionary_encode()
-        return cls(encoded.indices.to_numpy(), encoded.dictionary)
-
-    @classmethod
-    def repeat(cls, text: str, count: int) -> "Labels":
-        return cls(np.zeros(count, np.int8), pa.array([text], cells.TEXT))
-
-    @classmethod
-    def numbered(cls, numbers: np.ndarray) -> "Labels":
-        codes, distinct = pd.factorize(numbers)
-        return cls(codes, pa.array(distinct).cast(cells.TEXT))
-
-    @classmethod
-    def concat(cls, parts: Sequence["Labels"]) -> "Labels":
-        if len(parts) == 1:
-            return parts[0]
-        merged = cls.of(pa.concat_arrays([part.texts for part in parts]))
-        starts = np.cumsum([0, *(len(part.texts) for part in parts)])
-        codes = [merged.codes[start:][x.codes] for start, x in zip(starts, parts, strict=False)]
-        return cls(np.concatenate(codes), merged.texts)
-
-    def take(self, rows: Any) -> "Labels":
-        return Labels(self.codes[rows], self.texts)
-
-    def at(self, row: Any) -> str:
-        return self.texts[int(self.codes[row])].as_py()
-
-    def renamed(self, texts: Any) -> "Labels":
-        """With a new text for each of `texts`; equal ones merge."""
-        return Labels.of(texts).take(self.codes)
-
-    def blank(self) -> np.ndarray:
-        return np.asarray(pc.equal(self.texts, ""))[self.codes]
-
-    def places_in(self, texts: Any) -> np.ndarray:
-        """Each row's place among distinct `texts`, or -1."""
-        return pc.index_in(self.texts, texts).fill_null(-1).to_numpy()[self.codes]
-
-    def used(self) -> "Labels":
-        used = np.zeros(len(self.texts), bool)
-        used[self.codes] = True
-        if used.all():
-            return self
-        return Labels((np.cumsum(used, dtype=np.int32) - 1)[self.codes], self.texts.filter(used))
-
-    def in_order(self) -> "Labels":
-        """With `texts` in natural order."""
-        order = cells.natural_sort(self.texts)
-        ranks = np.empty(len(order), np.int32)
-        ranks[order] = np.arange(len(order))
-        return Labels(ranks[self.codes], self.texts.take(order))
-
-    def categorical(self, *, unused: bool = False) -> Any:
-        """In natural order, with NaN for an empty cell."""
-        ordered = (self if unused else self.used()).in_order()
-        filled = np.asarray(pc.not_equal(ordered.texts, ""))
-        codes = np.where(filled, np.cumsum(filled, dtype=np.int32) - 1, -1)[ordered.codes]
-        categories = pd.Index(ordered.texts.filter(filled).to_pandas(), dtype=str)
-        return pd.Categorical.from_codes(codes, categories, validate=False)
+def from_codes(codes: np.ndarray, texts: pa.Array | Iterable[str]) -> pd.Categorical:
+    """With a text for each code. Equal texts merge."""
+    encoded = pa.array(texts, cells.TEXT).dictionary_encode()
+    categories = pd.Index(pd.array(encoded.dictionary, dtype="str"))
+    merged = encoded.indices.to_numpy().astype(np.min_scalar_type(-len(categories) - 1))
+    if len(categories) < len(merged) or codes.min(initial=0) < 0:
+        codes = merged[codes]
+    return of_distinct(codes, categories)
 
 
-def pair(first: Labels, second: Labels) -> np.ndarray:
-    """An integer for each row, distinct for each pair of labels."""
-    key = first.codes.astype(np.int64)
-    key *= len(second.texts)
-    key += second.codes
-    return key
+def of_distinct(codes: np.ndarray, names: "pd.Index[Any]") -> pd.Categorical:
+    # The public constructor proves the texts distinct, in 0.3 s and 100 MB for each million.
+    dtype = pd.CategoricalDtype._from_fastpath(names, False)  # type: ignore[attr-defined]
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+
+def encode(texts: "pd.Series[str]") -> pd.Categorical:
+    return from_codes(np.arange(len(texts)), cells.arrow(texts))
+
+
+def trimmed(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Any column, without the categories that none of its rows has."""
+    if not isinstance(labels := column.array, pd.Categorical):
+        return column
+    used = np.zeros(len(labels.categories) + 1, bool)
+    used[labels.codes] = True
+    if used[:-1].all():
+        return column
+    codes = np.append(np.cumsum(used[:-1], dtype=np.int32) - 1, np.int32(-1))[labels.codes]
+    return pd.Series(
+        of_distinct(codes, labels.categories[used[:-1]]), column.index, name=column.name
+    )
+
+
+def in_order(labels: pd.Categorical, kept: np.ndarray | None = None) -> pd.Categorical:
+    """With the `kept` categories, or else those in use, in natural order. "" becomes NaN."""
+    if kept is None:
+        kept = np.zeros(len(labels.categories), bool)
+        kept[labels.codes] = True
+    order = np.flatnonzero(kept & (labels.categories != ""))
+    order = order[cells.natural_sort(cells.arrow(labels.categories[order]))]
+    ranks = np.full(len(kept), -1, np.int32)
+    ranks[order] = np.arange(len(order))
+    return of_distinct(ranks[labels.codes], labels.categories[order])
+
+
+def one_spelling(labels: pd.Categorical, ignore_case: bool | None, what: str) -> pd.Categorical:
+    """Names that differ only in letter case get their commonest spelling, if the user says so."""
+    names = pd.Series(labels.categories)
+    folded = names.str.lower()
+    if ignore_case is False or folded.is_unique:
+        return labels
+    if ignore_case is None:
+        alike = names[folded == folded[folded.duplicated()].iloc[0]]
+        raise ValueError(
+            f"{what} {' and '.join(map(repr, alike))} differ only in letter case: add "
+            "--ignore-case if they are the same, or --match-case if they are not"
+        )
+    counts = pd.Series(np.bincount(labels.codes, minlength=len(names)))
+    return from_codes(labels.codes, names[counts.groupby(folded).transform("idxmax")])

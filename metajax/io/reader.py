@@ -4,19 +4,21 @@ import itertools
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from metajax.io import cells, formats
-from metajax.io.labels import Labels
-from metajax.io.sheet import MOST_COLUMNS, Sheet
+from metajax.io import cells
+from metajax.io.delimited import MOST_COLUMNS
+from metajax.io.files import WORKBOOKS
+from metajax.io.sheets import Sheet, open_sheet
 from metajax.io.table import Table
 
 type Source = str | os.PathLike[str] | pd.DataFrame
+type Where = Mapping[str, object]
 
 # Other usual names of roles, among them the Confidence Database's.
 ALIASES = {
@@ -28,13 +30,31 @@ ALIASES = {
 }
 
 
+class _Wanted(NamedTuple):
+    names: dict[str, list[str]]
+    """Of each role, the likeliest first."""
+    simplified: dict[str, set[str]]
+    layouts: list[list[str]]
+
+    def lacking(self, header: Sequence[object]) -> list[str]:
+        present = set(map(cells.simplify, header))
+        absent = (
+            [x for x in each if present.isdisjoint(self.simplified[x])] for each in self.layouts
+        )
+        return list(dict.fromkeys((self.names[x] or [x])[0] for x in min(absent, key=len)))
+
+    def misfit(self, header: Sequence[object]) -> tuple[int, int]:
+        named = set[str]().union(*self.simplified.values()) & set(map(cells.simplify, header))
+        return len(self.lacking(header)), -len(named)
+
+
 def read_table(
     source: Source,
     layouts: Sequence[Sequence[str]],
     optional: Collection[str] = (),
     *,
     columns: Mapping[str, str] | None = None,
-    where: Mapping[str, Any] | None = None,
+    where: Where | None = None,
     aliases: Mapping[str, Sequence[str]] = ALIASES,
     others: bool = True,
     may_be_empty: bool = False,
@@ -50,7 +70,7 @@ def read_table(
         where: keeps the rows in which a column has a value, or one of a list of values.
         aliases: other usual names of each role, the likeliest first.
         others: whether to read the columns that have no role.
-        may_be_empty: whether a header alone is a table.
+        may_be_empty: whether a table may have no rows, or none that `where` keeps.
     """
     columns, where = {key.strip().lower(): x for key, x in (columns or {}).items()}, where or {}
     roles = itertools.chain(*layouts, optional)
@@ -65,51 +85,28 @@ def read_table(
     filters = {f"where {name}": values for name, values in where.items()}
     names |= {f"where {name}": names.get(name, [name]) for name in where}
     simplified = {role: set(map(cells.simplify, each)) for role, each in names.items()}
+    wanted = _Wanted(names, simplified, [[*each, *columns, *filters] for each in layouts])
 
-    def lacking(header: Sequence[object]) -> list[str]:
-        present = set(map(cells.simplify, header))
-        absent = {role for role, each in simplified.items() if present.isdisjoint(each)}
-        options = (
-            [role for role in (*each, *columns, *filters) if role in absent] for each in layouts
+    name = name_of(source)
+    sheet = open_sheet(source if isinstance(source, pd.DataFrame) else Path(source), wanted.misfit)
+    table = _by_role(name, sheet, wanted, others)
+    if _may_repeat_its_header(table, sheet, wanted):
+        table = Table.concat(
+            name, [_by_role(name, x, wanted, others) for x in _split(sheet, wanted)]
         )
-        return list(dict.fromkeys((names[role] or [role])[0] for role in min(options, key=len)))
-
-    def misfit(header: Sequence[object]) -> tuple[int, int]:
-        return len(lacking(header)), -len(every_name.intersection(map(cells.simplify, header)))
-
-    name, every_name = name_of(source), set[str]().union(*simplified.values())
-    header, read = (
-        Sheet.of(formats.with_index_as_columns(source))
-        if isinstance(source, pd.DataFrame)
-        else formats.open_sheet(Path(source), misfit)
-    )
-    if len(header) > MOST_COLUMNS:
-        raise ValueError(f"{name} has over {MOST_COLUMNS:,} columns")
-    if absent := lacking(header):
-        raise ValueError(
-            f"{name} has no column {', '.join(map(repr, absent))}; it has "
-            f"{', '.join(map(str, header))[:300] or 'none'}. Name another with --column ROLE=NAME"
-        )
-    simple = list(map(cells.simplify, header))
-    found = {role: _find(name, header, simple, each) for role, each in names.items()}
-    used = {role: place for role, place in found.items() if place is not None}
-    rest = [place for place in range(len(header)) if place not in used.values()]
-    places = [*dict.fromkeys(used.values()), *(rest if others else ())]
-    titles: list[Any] = [header[place] for place in places]
-    frame = read(places).set_axis(pd.Index(titles, dtype=object), axis="columns")
-    table = Table(
-        name,
-        {role: frame.iloc[:, places.index(place)] for role, place in used.items()},
-        frame.iloc[:, len(set(used.values())) :],
-        () if others else tuple(str(header[place]) for place in rest),
-    )
-    table = _without_empty_rows(table)
+    pa.default_memory_pool().release_unused()  # the parser's buffers
+    table = without_empty_rows(table)
     if not len(table) and not may_be_empty:
         raise ValueError(f"{name} has no rows below its header")
     for role, values in filters.items():
         table = table.select(matches(table.texts(role, required=False), values))
-        if not len(table):
+        if not len(table) and not may_be_empty:
             raise ValueError(f"{name} has no rows {role} is {values!r}")
+    if name.lower().endswith(WORKBOOKS):  # in text, #N/A is also how people write a missing value
+        for role, column in table.columns.items():
+            table.refuse(
+                role, column.isin(["#N/A", *cells.ERRORS]), "a value", cells.MEND_THE_FORMULA
+            )
     return table
 
 
@@ -131,9 +128,9 @@ def name_of(source: Source) -> str:
     return "the table" if isinstance(source, pd.DataFrame) else os.fspath(source)
 
 
-def matches(labels: Labels, values: Any) -> np.ndarray:
+def matches(labels: pd.Categorical, values: object) -> np.ndarray:
     """By text in any letter case; by number only if no text matches, so that 007 is not 7."""
-    texts, kept = labels.texts, np.zeros(len(labels.texts), bool)
+    texts, kept = cells.arrow(labels.categories), np.zeros(len(labels.categories), bool)
     for value in values if isinstance(values, list | tuple | set) else [values]:
         text = cells.composed(pa.array([str(value)]))[0].as_py().strip()
         ways = [
@@ -142,29 +139,83 @@ def matches(labels: Labels, values: Any) -> np.ndarray:
             cells.to_numbers(texts) == cells.to_number(text),
         ]
         kept |= next((way for way in ways if way.any()), False)
-    return kept[labels.codes] & ~labels.blank()
+    return (kept & (labels.categories != ""))[labels.codes]
 
 
-def _find(
-    name: str, header: Sequence[object], simple: list[str], candidates: Sequence[str]
-) -> int | None:
-    for candidate in candidates:
-        wanted = cells.simplify(candidate)
-        places = [i for i, x in enumerate(simple) if x == wanted]
-        exact = [i for i in places if str(header[i]).strip() == candidate]
-        if len(places) > 1 and len(exact) != 1:
-            raise ValueError(
-                f"{name} has {len(places)} columns named {candidate!r}: rename the others"
-            )
-        if places:
-            return (exact or places)[0]
-    return None
-
-
-def _without_empty_rows(table: Table) -> Table:
+def without_empty_rows(table: Table) -> Table:
     """A rule of dashes below the header is empty too, as is the end of a code fence."""
     empty = np.ones(len(table), bool)
     for role in table.columns:
         if empty.any():
             empty &= table.blank(role, filler="-`")
     return table.select(~empty)
+
+
+def _by_role(name: str, sheet: Sheet, wanted: _Wanted, others: bool) -> Table:
+    header = sheet.header
+    if len(header) > MOST_COLUMNS:
+        raise ValueError(f"{name} has over {MOST_COLUMNS:,} columns")
+    if absent := wanted.lacking(header):
+        raise ValueError(
+            f"{name} has no column {', '.join(map(repr, absent))}; it has "
+            f"{', '.join(map(str, header))[:300] or 'none'}. Name another with --column ROLE=NAME"
+        )
+    simple = list(map(cells.simplify, header))
+    found = {role: x for role, each in wanted.names.items() if (x := _find(header, simple, each))}
+    used = sorted(set(itertools.chain(*found.values())))
+    rest = [place for place in range(len(header)) if place not in used]
+    places = [*used, *(rest if others else ())]
+    frame = sheet.read(places).set_axis(pd.Index([str(header[x]) for x in places]), axis=1)
+    columns = {}
+    for role, each in found.items():
+        columns[role], *copies = (frame.iloc[:, places.index(place)] for place in each)
+        if not all(map(columns[role].equals, copies)):
+            raise ValueError(
+                f"{name} has {len(each)} columns named {columns[role].name!r}, and they differ: "
+                "rename the others"
+            )
+    unread = () if others else tuple(str(header[place]) for place in rest)
+    return Table(name, columns, frame.iloc[:, len(used) :], unread)
+
+
+def _find(header: Sequence[object], simple: list[str], candidates: Sequence[str]) -> list[int]:
+    """The columns with the first of these names that any has. The exact spelling goes first."""
+    for candidate in candidates:
+        wanted = cells.simplify(candidate)
+        if places := [place for place, name in enumerate(simple) if name == wanted]:
+            return [x for x in places if str(header[x]).strip() == candidate] or places
+    return []
+
+
+def _may_repeat_its_header(table: Table, sheet: Sheet, wanted: _Wanted) -> bool:
+    """Whether some row has a heading in each of two columns. Most tables are cleared by one."""
+    headings = _headings(sheet, wanted)
+    columns = list({column.name: column for column in table.columns.values()}.values())
+    return all(_are_headings(column, headings).any() for column in columns[:2])
+
+
+def _split(sheet: Sheet, wanted: _Wanted) -> list[Sheet]:
+    """Files that were joined end to end, each below a header of its own."""
+    frame, headings = sheet.read(list(range(len(sheet.header)))), _headings(sheet, wanted)
+    named = np.sum([_are_headings(column, headings) for _, column in frame.items()], axis=0)
+    likely: list[int] = np.flatnonzero(named >= min(2, len(sheet.header))).tolist()
+    starts = [row for row in likely if not wanted.lacking(list(frame.iloc[row]))]
+    headers = [sheet.header, *(list(frame.iloc[row]) for row in starts)]
+    parts = (frame.iloc[a + 1 : b] for a, b in itertools.pairwise([-1, *starts, len(frame)]))
+    return [Sheet.of(header, part) for header, part in zip(headers, parts, strict=True)]
+
+
+def _headings(sheet: Sheet, wanted: _Wanted) -> list[str]:
+    names = {str(x).strip() for x in itertools.chain(sheet.header, *wanted.names.values())}
+    spellings = {
+        x for name in names - {""} for x in (name, name.lower(), name.upper(), name.title())
+    }
+    return [mark + name for name in spellings for mark in ("", " ", "\ufeff")]
+
+
+def _are_headings(column: "pd.Series[str]", headings: list[str]) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(column):
+        return np.zeros(len(column), bool)
+    if isinstance(column.array, pd.Categorical):  # pandas would hash every row
+        return np.append(column.array.categories.isin(headings), False)[column.array.codes]
+    return column.isin(headings).to_numpy(bool)

@@ -1,16 +1,20 @@
 """A user's table, with columns named by their roles and rows numbered as in the file."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+from pandas.api.extensions import ExtensionArray
 
-from metajax.io import cells
-from metajax.io.labels import Labels
+from metajax.io import cells, labels
+
+FILE = "the file"
+"""In a table that joins several files, the role of each row's own."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +30,23 @@ class Table:
     """The names of those, if they were not read."""
     unit: str = "row"
 
+    @classmethod
+    def concat(cls, name: str, parts: Sequence[Self]) -> Self:
+        """Columns are matched by role or by name, and are empty in a part that lacks them."""
+        titles: dict[str, Any] = {}
+        frames = []
+        for part in parts:
+            named = {f"other {cells.simplify(title)}": x for title, x in part.others.items()}
+            named |= part.columns
+            titles = titles | {key: x.name for key, x in named.items() if key not in titles}
+            frames.append(pa.table({key: _spelled(x) for key, x in named.items()}))
+        whole = pa.concat_tables(frames, promote_options="permissive")
+        frame = whole.to_pandas(types_mapper=pd.ArrowDtype)
+        frame.index = pd.Index(np.concatenate([part.rows for part in parts]))
+        roles = [key for key in titles if not key.startswith("other ")]
+        others = frame.drop(columns=roles).rename(columns=titles)
+        return cls(name, {x: frame[x].rename(titles[x]) for x in roles}, others, parts[0].unread)
+
     def __contains__(self, role: str) -> bool:
         return role in self.columns
 
@@ -33,49 +54,57 @@ class Table:
         return len(self.rows)
 
     @property
-    def rows(self) -> "pd.Index[Any]":
+    def rows(self) -> "pd.Index[int]":
         return next(iter(self.columns.values())).index
 
-    def select(self, kept: Any) -> "Table":
-        kept = np.asarray(kept)
-        if (count := np.count_nonzero(kept)) == len(self):
+    def select(self, kept: ArrayLike) -> Self:
+        if (count := np.count_nonzero(kept := np.asarray(kept))) == len(self):
             return self
-        if np.all(kept[:count]):  # a slice copies nothing
-            kept = slice(count)
-        columns = {role: column.iloc[kept] for role, column in self.columns.items()}
-        return dataclasses.replace(self, columns=columns, others=self.others.iloc[kept])
+        rows = slice(count) if np.all(kept[:count]) else kept  # a slice copies nothing
+        columns = {role: labels.trimmed(x.iloc[rows]) for role, x in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, others=self.others.iloc[rows])
 
-    def labels(self, role: str, *, required: bool = True) -> Any:
+    def with_column(self, role: str, values: ArrayLike | ExtensionArray, title: object) -> Self:
+        column = pd.Series(values, self.rows, name=str(title))
+        return dataclasses.replace(self, columns={**self.columns, role: column})
+
+    def without(self, role: str) -> Self:
+        """With the column of `role`, if there is one, among those that have none."""
+        columns = dict(self.columns)
+        freed = [columns.pop(role)] if role in columns else []
+        return dataclasses.replace(
+            self, columns=columns, others=pd.concat([self.others, *freed], axis=1)
+        )
+
+    def labels(self, role: str, *, required: bool = True) -> pd.Categorical:
         """Text as it was written, so that 007 is not 7, in natural order. Empty cells are NaN."""
-        return self.texts(role, required=required).categorical()
+        return labels.in_order(self.texts(role, required=required))
 
-    def texts(self, role: str, *, required: bool = True) -> Labels:
+    def texts(self, role: str, *, required: bool = True) -> pd.Categorical:
         """The same labels in no order, with "" for an empty cell."""
-        codes, texts = _distinct(self.columns[role])
+        codes, texts = self._distinct(role)
         texts = cells.unescape(texts)
         whole = cells.replace(texts, ".0", r"^(-?\d+)\.0$", r"\1")  # saved as floats
         fraction = r"^-?\d+\.\d*[1-9]\d*$"
         if whole is not texts and not pc.any(pc.match_substring_regex(texts, fraction)).as_py():
             texts = whole
-        labels = Labels.of(texts).take(codes)
+        found = labels.from_codes(codes, texts)
         if required:
-            self.refuse(role, labels.blank(), f"a {role}")
-        return labels
+            self.refuse(role, (found.categories == "")[found.codes], f"a {role}")
+        return found
 
     def blank(self, role: str, filler: str = "") -> np.ndarray:
         """The cells that hold only spaces, and characters of `filler`."""
-
-        def empty(texts: Any) -> np.ndarray:
-            texts = pc.utf8_trim(texts, filler + " \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
-            return np.asarray(pc.binary_length(texts).fill_null(0)) == 0
-
-        column = self.columns[role]
-        if pd.api.types.is_numeric_dtype(column):
-            return column.isna().to_numpy()
-        if chunks := _chunks_of_text(column):
-            return np.concatenate(list(map(empty, chunks)))
-        codes, texts = _distinct(column)
-        return empty(texts)[codes]
+        if pd.api.types.is_numeric_dtype(self.columns[role]):
+            return self.columns[role].isna().to_numpy()
+        spaces = filler + " \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
+        codes: slice | np.ndarray = slice(None)
+        texts = _chunks(self.columns[role])
+        if not texts:
+            codes, *texts = _encoded(self.columns[role])
+        return np.concatenate(
+            [pc.equal(pc.utf8_trim(x, spaces), "").fill_null(True) for x in texts]
+        )[codes]
 
     def numbers(
         self, role: str, *, words: Mapping[str, float] | None = None, strict: bool = True
@@ -86,17 +115,15 @@ class Table:
         if pd.api.types.is_numeric_dtype(self.columns[role]):
             numbers = self.columns[role].to_numpy(float, na_value=np.nan)
         else:
-            chunks = _chunks_of_text(self.columns[role])
-            numbers = np.full(len(self), np.nan)
-            if chunks:
-                np.concatenate(list(map(cells.plain_numbers, chunks)), out=numbers)
+            chunks = [cells.plain_numbers(x) for x in _chunks(self.columns[role])]
+            if not chunks:
+                return self._finite(role, self._typed_numbers(role, words or {}, strict))
+            numbers = np.concatenate(chunks)
             if (typed := np.isnan(numbers)).any():
-                alone = Table(
-                    self.name, {role: self.columns[role]}, self.others[[]], unit=self.unit
-                )
+                needed = {key: x for key, x in self.columns.items() if key in (role, FILE)}
+                alone = dataclasses.replace(self, columns=needed, others=self.others[[]])
                 numbers[typed] = alone.select(typed)._typed_numbers(role, words or {}, strict)
-        self.refuse(role, np.isinf(numbers), "a finite number")
-        return numbers
+        return self._finite(role, numbers)
 
     def one_of(self, role: str, values: tuple[int, int], *, required: bool) -> np.ndarray:
         """One of two numbers; 0 and 1 may be written as words such as yes and false."""
@@ -105,13 +132,14 @@ class Table:
         self.refuse(role, wrong, "{} or {}".format(*values))
         return numbers
 
-    def refuse(self, role: str, wrong: Any, expected: str, advice: str = "") -> None:
+    def refuse(self, role: str, wrong: ArrayLike, expected: str, advice: str = "") -> None:
         """If any row is `wrong`, raise an error that names the first."""
         if np.any(wrong):
             column, place = self.columns[role], int(np.argmax(wrong))
             cell = "" if column.iloc[[place]].isna().all() else str(column.iloc[place]).strip()
             raise ValueError(
-                f"{self.name}, {self.unit} {column.index[place]}, "
+                f"{self.columns[FILE].iloc[place] if FILE in self else self.name}, "
+                f"{self.unit} {column.index[place]}, "
                 f"{'column' if self.unit == 'row' else 'field'} {column.name!r}: "
                 f"expected {expected}, found {repr(cell[:60]) if cell else 'an empty cell'}"
                 + (f". {advice}" if advice else "")
@@ -120,13 +148,27 @@ class Table:
     def roles(self) -> dict[str, Any]:
         """For a summary: the column that each role got, and the columns that got none."""
         used = {
-            role: str(x.name) for role, x in self.columns.items() if not role.startswith("where ")
+            role: str(x.name)
+            for role, x in self.columns.items()
+            if role != FILE and not role.startswith("where ")
         }
         ignored = [str(x) for x in (*self.others, *self.unread) if str(x).strip()]
         return {"columns": used, "ignored_columns": ignored}
 
+    def _finite(self, role: str, numbers: np.ndarray) -> np.ndarray:
+        self.refuse(role, np.isinf(numbers), "a finite number")
+        return numbers
+
+    def _distinct(self, role: str) -> tuple[np.ndarray, pa.Array]:
+        """As `_encoded`, with the texts tidied."""
+        codes, texts = _encoded(self.columns[role])
+        texts = pc.utf8_trim_whitespace(cells.composed(texts))
+        if (broken := np.asarray(pc.is_in(texts, pa.array(cells.ERRORS)))).any():
+            self.refuse(role, broken[codes], "a value", cells.MEND_THE_FORMULA)
+        return codes, texts
+
     def _typed_numbers(self, role: str, words: Mapping[str, float], strict: bool) -> np.ndarray:
-        codes, texts = _distinct(self.columns[role])
+        codes, texts = self._distinct(role)
         lowered, distinct = pc.utf8_lower(texts), cells.to_numbers(texts)
         word = pc.index_in(lowered, pa.array(list(words), cells.TEXT)).fill_null(-1).to_numpy()
         distinct = np.where(np.isnan(distinct), np.array([*words.values(), np.nan])[word], distinct)
@@ -138,31 +180,31 @@ class Table:
         return distinct[codes]
 
 
-def _chunks_of_text(column: "pd.Series[Any]") -> list[Any]:
+def _chunks(column: "pd.Series[Any]") -> list[pa.Array]:
     """Empty unless the column is held as Arrow strings."""
     if not isinstance(column.array, pd.arrays.ArrowExtensionArray):
         return []
-    array = pa.array(column.array)
-    return getattr(array, "chunks", [array]) if array.type in (pa.string(), cells.TEXT) else []
+    array = pa.chunked_array(pa.array(column.array))
+    return array.chunks if array.type in (pa.string(), cells.TEXT) else []
 
 
-def _distinct(column: "pd.Series[Any]") -> tuple[np.ndarray, Any]:
+def _encoded(column: "pd.Series[Any]") -> tuple[np.ndarray, pa.Array]:
     """Each row's code, and the text of each code. The last text, code -1, is the empty one."""
-    if chunks := _chunks_of_text(column):
-        encoded = pa.chunked_array(chunks).dictionary_encode().chunks
-        codes = np.concatenate([np.zeros(0, np.int32), *(x.indices.fill_null(-1) for x in encoded)])
-        texts = encoded[-1].dictionary if encoded else pa.array([])
+    if isinstance(column.array, pd.Categorical):
+        codes, values = column.array.codes, column.array.categories
     else:
         try:
             codes, values = pd.factorize(column)
         except TypeError:  # lists or mappings in cells
             codes, values = pd.factorize(column.map(str, na_action="ignore"))
-        if pd.api.types.is_integer_dtype(values):
-            texts = pa.array(values.to_numpy())
-        else:
-            whole = (
-                int(x) if isinstance(x, float) and x.is_integer() else x for x in values.tolist()
-            )
-            texts = pa.array(list(map(str, whole)), cells.TEXT)
-    texts = pa.concat_arrays([texts.cast(cells.TEXT), pa.array([""], cells.TEXT)])
-    return codes, pc.utf8_trim_whitespace(cells.composed(texts))
+    if pd.api.types.is_integer_dtype(values) or _chunks(pd.Series(values)):
+        texts = pa.chunked_array(pa.array(values.array)).combine_chunks().cast(cells.TEXT)
+    else:
+        whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in values.tolist())
+        texts = pa.array(list(map(str, whole)), cells.TEXT)
+    return codes, pa.concat_arrays([texts, pa.array([""], cells.TEXT)])
+
+
+def _spelled(column: "pd.Series[Any]") -> pa.Array:
+    codes, texts = _encoded(column)
+    return texts.take(codes.astype(np.int64) % len(texts))

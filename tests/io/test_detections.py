@@ -14,17 +14,6 @@ BOXES = "scene,frame,category,score,x\ns10,0,NA,0.9,1\ns2,1,None,0.5,2\ns2,1,Non
 FRAMES = "scene,frame,site\ns2,0,a\ns2,1,a\ns2,2,a\ns10,0,b\ns3,0,a\n"
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(name, content):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content, encoding="utf-8")
-        return path
-
-    return save
-
-
 def views(found):
     return {(scene, detector): n for scene, detector, n in found.views.itertuples(index=False)}
 
@@ -143,7 +132,7 @@ def test_supervisions_csv(save):
     path = save("walk.csv", header + "1,1,2,2,1,0.5,,3\n1,1,2,2,0,0.5,,17\n")
     assert sizes(read_detections(path, frames_per_scene=20)) == {"walk": 20}
     found = read_detections(path, scenes="5", classes=save("c.txt", "cat\ndog\nfox\n"))
-    assert sizes(found) == {"0": 5, "1": 5, "2": 5, "3": 5}
+    assert sizes(found) == {"0": 5, "1": 5, "2": 5, "3": 3}
     assert found.boxes[["scene", "category"]].to_numpy().tolist() == [["0", "dog"], ["3", "cat"]]
     assert categories(found) == ["cat", "dog", "fox"]
 

@@ -90,15 +90,18 @@ def test_coco_with_its_annotation_file(tmp_path):
     [
         (json.dumps(COCO)[:-30], "line 1, column .* cut short"),
         (json.dumps(COCO)[:-1], "cut short"),
-        ("[" * 100_000, "nested too deeply"),
+        ("[" * 100_000 + "]" * 100_000, "nested too deeply|record 1"),
         (" \n", "is empty"),
         (ANNOTATIONS, "annotation file, not results"),
-        ([COCO[0], 3], "record 2: expected an object"),
+        ([COCO[0], 3], "record 2: expected `object`"),
         ([COCO[0], COCO[1] | {"score": 1.5}], "record 2, field 'score': expected a probability"),
         ([COCO[0] | {"image_id": [1]}], "record 1, field 'image_id'"),
-        ([COCO[0] | {"image_id": "\ud800"}], "broken character"),
-        (MEGA | {"classification_categories": {"1": "\ud800", "2": "elk"}}, "broken character"),
-        ([{"image_id": 1}], "record 1, field 'category_id'"),
+        ([COCO[0] | {"image_id": "\ud800"}], "line 1, column .* malformed"),
+        (
+            MEGA | {"classification_categories": {"1": "\ud800", "2": "elk"}},
+            "line 1, column .* malformed",
+        ),
+        ([{"image_id": 1}], "record 1: .* field `category_id`"),
         ([{"name": "cat", "box": {}}], "to_json"),
         (MEGA | {"images": [{"file": "a.jpg"}]}, "record 1, field 'detections'"),
         (MEGA | {"images": MEGA["images"][1:2]}, "only files that failed"),
@@ -223,7 +226,7 @@ def test_raven_tables(tmp_path):
     raven = save(tmp_path / "all.txt", RAVEN)
     found = read_detections(raven, scenes=2)
     assert boxes(found) == [["owl.wav#1", "6", "Barred Owl", 0.5]]
-    assert sizes(found) == {"owl.wav#0": 2, "owl.wav#1": 2, "quiet.wav#0": 2}
+    assert sizes(found) == {"owl.wav#0": 2, "owl.wav#1": 1, "quiet.wav#0": 1}
     with pytest.raises(ValueError, match="name species differently"):
         read_detections([raven, save(tmp_path / "a.csv", BIRDS + OWL.format("a"))], scenes=2)
     with pytest.raises(ValueError, match="not numbered in even steps"):

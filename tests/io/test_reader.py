@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from metajax.io import cells, delimited, text
+from metajax.io import cells, delimited
 from metajax.io.reader import read_table
 
 CLEAN = "subject,dot_difference,feedback\n007,0.5,1\n7,24,0\nZoë,,1\n"
@@ -42,6 +42,10 @@ def saved(folder, content):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r"),
+        '"subject" "dot_difference" "feedback"\n"1" "007" 0.5 1\n"2" "7" 24 0\n"5" "Zoë" NA 1\n',
+        "subject\tdot_difference\tfeedback\n1\t007\t0.5\t1\n2\t7\t24\t0\n3\tZoë\tNA\t1\n",
+        "subject,dot_difference,feedback,subject\n007,0.5,1,007\n7,24,0,7\nZoë,,1,Zoë\n",
+        CLEAN.replace("7,24,0\nZoë,,1", "\ufeffFeedback,subject,dot_difference\n0,7,24\n1,Zoë,"),
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace(",", ", "),
@@ -82,7 +86,11 @@ def test_frames_workbooks_and_parquet(tmp_path):
         (CLEAN.replace("\n007", "\n\n\n007").replace("24,0", "24"), "row 5, column 'feedback'"),
         (CLEAN.replace("feedback", "x," * 5000 + "feedback"), "over 5,000 columns"),
         (CLEAN.replace("subject", "person"), "no column 'subject'; it has person, dot_difference"),
-        (CLEAN.replace("feedback", "subject"), "2 columns named 'subject'"),
+        (CLEAN.replace("feedback", "subject"), "2 columns named 'subject', and they differ"),
+        (CLEAN.replace("24", "#DIV/0!"), "row 3, column 'dot_difference': .* spreadsheet's error"),
+        (CLEAN.replace("Zoë", "#REF!"), "row 4, column 'subject': .* spreadsheet's error"),
+        (CLEAN.replace("007", '"007').replace("Zoë", 'Zoë"'), "row 2: a quote"),
+        ("subject,dot_difference,feedback\n1,0,5,1\n2,0,7,0\n", "row 2: more cells"),
         (CLEAN.splitlines()[0], "no rows"),
         ("", "is empty"),
         (bytes(range(256)), "not a text file"),
@@ -110,7 +118,7 @@ def test_text_survives_our_own_files_and_is_never_a_formula(label):
 
 
 def test_a_large_file_is_read_in_blocks_with_its_row_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "MOST_BYTES_DECODED_AT_ONCE", 0)
+    monkeypatch.setattr(delimited, "_MOST_BYTES_HELD", 64)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
     rows = ["a,0.5,1", '"b\nc",2,0,', "", "d,3,1"] * 20
     content = "\ufeffTitle\nsubject,dot_difference,feedback\n" + "\n".join(rows)
@@ -129,6 +137,8 @@ def test_ragged_and_quoted_rows_are_read_as_python_wrote_them(tmp_path_factory, 
     path = tmp_path_factory.getbasetemp() / "ragged.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([["a", "b", "c"], *rows])
+    lines = [line for row in rows for cell in row if "\n" in cell for line in cell.split("\n")]
+    assume(all(separator not in line for line in lines))  # or they would look like rows
     table = read_table(path, [["a", "b", "c"]], may_be_empty=True)
     cells_read = zip(*table.columns.values(), strict=True)
     assert {n: [x.strip() for x in row] for n, row in zip(table.rows, cells_read, strict=True)} == {
@@ -174,3 +184,28 @@ def test_a_pipe_is_read_once(tmp_path):
     content = "subject,dot_difference,feedback\nRené,0.5,1\n".encode("cp1252")
     threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
     assert read(pipe)[0] == ["René"]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A"])
+def test_a_workbooks_error_stops_the_run_only_in_a_needed_column(tmp_path, error):
+    frame = pd.read_csv(saved(tmp_path, CLEAN), dtype=object)
+    frame.assign(note=error).to_excel(tmp_path / "a.xlsx", index=False)
+    assert read(tmp_path / "a.xlsx") == EXPECTED
+    frame.assign(dot_difference=[1, error, 2]).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(ValueError, match=f"row 3, column 'dot_difference': .*{error}"):
+        read(tmp_path / "a.xlsx")
+
+
+@given(
+    st.integers(0, 5), st.integers(1, 6), st.integers(0, 2), st.sampled_from(['5"', 'a "b"', ""])
+)
+def test_a_stray_quote_never_swallows_rows(tmp_path_factory, row, gap, column, closing):
+    rows = [["a", "0.5", "1"] for _ in range(12)]
+    for each in rows:
+        each.insert(column * 3 // 2, "ok")
+    rows[row][column * 3 // 2], rows[row + gap][column * 3 // 2] = '"too fast', closing
+    header = ["subject", "dot_difference", "feedback"]
+    header.insert(column * 3 // 2, "note")
+    content = "\n".join(map("\t".join, [header, *rows]))
+    with pytest.raises(ValueError, match=f"row {row + 2}: a quote"):
+        read(saved(tmp_path_factory.getbasetemp(), content))

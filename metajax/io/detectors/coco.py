@@ -1,50 +1,87 @@
-"""COCO's results, which Ultralytics' validation also writes, and its annotation files."""
+"""COCO's results, which Ultralytics' validation also writes, and its annotation files.
 
-from typing import Any
+https://cocodataset.org/#format-results
+"""
 
 from metajax.io.detectors import documents
-from metajax.io.detectors.output import Output, Rows
+from metajax.io.detectors.documents import Document, Id, Record
+from metajax.io.detectors.schema import Format, Options, Output, rows_of, two_tables
 from metajax.io.table import Table
 
-FORMAT = "COCO results"
+# Ultralytics has counted classes from 0 and from 1, whatever the annotation file's ids.
+FORMAT = Format("COCO results", "{file}, record {row}", first_class_ids=(0, 1))
 
 
-def read(name: str, document: Any) -> Output:
-    if isinstance(document, dict):
-        annotations = "images" in document or "annotations" in document
+class _Result(Record):
+    image_id: Id
+    category_id: Id
+    score: float | None = None
+    file_name: str | None = None
+
+
+class _Image(Record):
+    id: Id | None = None
+    file_name: str | None = None
+
+
+class _Category(Record):
+    id: Id
+    name: Id
+    supercategory: Id | None = None
+
+
+class _Images(Record):
+    images: list[_Image]
+
+
+class _Categories(Record):
+    categories: list[_Category]
+
+
+def read(document: Document, options: Options) -> Output | None:
+    if document.fields is not None:
+        if {"images", "annotations"}.isdisjoint(document.fields):
+            return None
         raise ValueError(
-            f"{name} is a COCO annotation file, not results: give it as --frames and --classes"
-            if annotations
-            else f"{name} is neither COCO results (a list) nor MegaDetector's output"
+            f"{document.name} is a COCO annotation file, not results: give it as --frames and "
+            "--classes"
         )
-    records = documents.objects(document, name)
-    if records and "image_id" not in records[0] and "box" in records[0]:
+    first = document.first_record("")
+    if "box" in first and "image_id" not in first:
         raise ValueError(
-            f"{name} is from Results.to_json(), which names no image: "
+            f"{document.name} is from Results.to_json(), which names no image: "
             "run Ultralytics with save_txt=True and save_conf=True"
         )
+    records = document.decode(list[_Result])
     fields = {"frame": "image_id", "category": "category_id", "score": "score"}
-    table = documents.fields_of(name, records, **fields)
+    fields |= {"file_name": "file_name"} if "file_name" in first else {}
+    values = {role: (x, [getattr(each, x) for each in records]) for role, x in fields.items()}
+    table = documents.table_of(document.name, values)
     table.refuse("category", table.blank("category"), "a class id")
-    ignored = [field for field in (records[0] if records else ()) if field not in fields.values()]
-    notes = {"columns": fields, "ignored_columns": ignored}
-    return Output(name, FORMAT, Rows.of(table, {}), notes, unit="record")
+    notes = {"columns": fields, "ignored_columns": [x for x in first if x not in fields.values()]}
+    frames, boxes = two_tables(rows_of(table, {}))
+    if not frames["frame"].is_unique:  # a number made of the stem, as of both 01.jpg and 1.png
+        frames["frame"] = frames["file_name"].mask(frames["file_name"] == "", frames["frame"])
+    # Only the versions of Ultralytics that count from 1 write `file_name`.
+    facts = FORMAT._replace(first_class_ids=(1,)) if "file_name" in first else FORMAT
+    return Output(document.name, facts, frames, boxes, notes)
 
 
-def images(name: str, document: Any) -> Table:
+def images(document: Document) -> Table:
     """An annotation file's images: results name them by `id`, and people by `file_name`."""
-    records = _part(name, document, "images")
-    named = all("file_name" in each for each in records)
-    fields = {"frame": "file_name", "image": "id"} if named else {"frame": "id"}
-    return documents.fields_of(f"{name}, 'images'", records, **fields)
+    records = document.decode(_Images).images
+    ids, names = ("id", [x.id for x in records]), ("file_name", [x.file_name for x in records])
+    fields: documents.Fields = {"frame": names, "id": ids} if all(names[1]) else {"frame": ids}
+    return documents.table_of(f"{document.name}, 'images'", fields)
 
 
-def categories(name: str, document: Any) -> Table:
-    records = _part(name, document, "categories")
-    return documents.fields_of(f"{name}, 'categories'", records, id="id", category="name")
-
-
-def _part(name: str, document: Any, key: str) -> list[dict[str, Any]]:
-    if not isinstance(document, dict) or key not in document:
-        raise ValueError(f"{name} is not a COCO annotation file: it has no {key!r}")
-    return documents.objects(document[key], f"{name}, {key!r}")
+def categories(document: Document) -> tuple[Table, bool]:
+    """With whether id 0 is only the parent of the others, as in Roboflow's exports."""
+    records = document.decode(_Categories).categories
+    parents = {x.supercategory for x in records if x.id != 0}
+    fields = {
+        "id": ("id", [x.id for x in records]),
+        "category": ("name", [x.name for x in records]),
+    }
+    table = documents.table_of(f"{document.name}, 'categories'", fields)
+    return table, parents == {x.name for x in records if x.id == 0}

@@ -1,158 +1,164 @@
 """MegaDetector's batch output, format 1.0 to 1.6: https://lila.science/megadetector-output-format"""
 
 import collections
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
 
-import numpy as np
+import msgspec
 
-from metajax.io import cells
 from metajax.io.detectors import documents
-from metajax.io.detectors.output import Output, Rows
+from metajax.io.detectors.documents import Document, Id, Probability, Record
+from metajax.io.detectors.schema import Format, Options, Output, rows_of, two_tables
 
-FORMAT = "MegaDetector"
+FORMAT = Format("MegaDetector", "{file}, record {row}", lists_empty_frames=True)
+# What classifiers call a box that holds nothing, and one whose species they cannot tell.
+NOTHING = ("blank", "empty", "false detection", "false trigger", "background", "nothing")
+UNKNOWN = ("no cv result", "unknown")
 _SINGLE_FRAMES_BY_CHANCE = 4
 _FAILURES_SHOWN = 100
 
-
-def is_megadetector(document: Any) -> bool:
-    if isinstance(document, dict) and "detection_categories" in document:
-        return True
-    images = document.get("images") if isinstance(document, dict) else document
-    first = images[0] if isinstance(images, list) and images else None
-    return isinstance(first, dict) and ("detections" in first or "failure" in first)
+type Row = tuple[int, str | None, Id | None, str | None, float | None]
+"""A record's number, the video, the frame, and a box's category and score."""
+type _Confidence = Annotated[float, msgspec.Meta(ge=-1, le=1)]
+type _Name = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
-def read(name: str, document: Any, *, whole_videos: bool) -> Output:
-    """An image is a frame. A video is a scene of frames, or with `whole_videos` one frame."""
-    document = document if isinstance(document, dict) else {"images": document}
+class _Species(Record, array_like=True):
+    id: int | str
+    score: Probability
+
+
+class _Box(Record):
+    category: int | _Name
+    conf: _Confidence | None = None
+    confidence: _Confidence | None = None
+    classifications: list[_Species] | None = None
+    frame_number: int | float | None = None
+
+
+class _Image(Record):
+    file: _Name | int
+    failure: object = None
+    detections: list[_Box] | None = None
+    frames_processed: list[int | float] | None = None
+
+
+class _Batch(Record):
+    images: list[_Image]
+    info: object = None
+    detection_categories: dict[str, _Name] | None = None
+    classification_categories: dict[str, _Name] | None = None
+
+
+def read(document: Document, options: Options) -> Output | None:
+    """An image is a frame. A video is a recording, or with one frame to a scene it is a frame."""
+    name, fields = document.name, [*(document.fields or ()), *document.first_record("images")]
+    if {"detection_categories", "detections", "failure"}.isdisjoint(fields):
+        return None
+    batch = document.decode(_Batch) if document.fields else _Batch(document.decode(list[_Image]))
     kinds, species = (
-        _names(name, document, f"{each}_categories") for each in ("detection", "classification")
+        {key: x.strip() for key, x in (names or {}).items()}
+        for names in (batch.detection_categories, batch.classification_categories)
     )
-    entries = documents.objects(document.get("images"), f"{name}, 'images'")
-    files = documents.fields_of(name, entries, frame="file").texts("frame")
-    paths = files.texts.take(files.codes).to_pylist()
-    found: list[tuple[Any, ...]] = []
+    rows: list[Row] = []
     failed, complete = {}, True
-    unlisted: collections.Counter[str] = collections.Counter()
+    left_out: collections.Counter[str] = collections.Counter()
     in_videos = collections.defaultdict(set)
-    for number, (entry, path) in enumerate(zip(entries, paths, strict=True), start=1):
-        place, path = f"{name}, record {number}", path.replace("\\", "/")
-        if entry.get("failure") is not None:
+    for number, image in enumerate(batch.images, start=1):
+        place, path = f"{name}, record {number}", str(image.file).replace("\\", "/")
+        if image.failure is not None:
             failed[number] = path
-            found.append((number, None, path, None, None))
+            rows.append((number, None, path, None, None))
             continue
-        boxes = documents.objects(entry.get("detections"), f"{place}, field 'detections'")
-        video = "frames_processed" in entry or any("frame_number" in box for box in boxes)
-        split = video and not whole_videos
-        scene, frames = (path, _frames(place, entry)) if split else (None, [path])
-        processed = set(frames)
+        if image.detections is None:
+            raise ValueError(f"{place}, field 'detections': expected a list, found nothing")
+        numbered = any(box.frame_number is not None for box in image.detections)
+        video = (numbered or image.frames_processed is not None) and options.frames_per_scene != 1
+        # Before format 1.5, a video did not list its frames.
+        frames: Sequence[Id] = (image.frames_processed or []) if video else [path]
         complete &= bool(frames)
-        found += [(number, scene, frame, None, None) for frame in frames]
-        for box, category, score in _categories(place, boxes, kinds, species, unlisted):
-            frame = box.get("frame_number") if split else path
-            if isinstance(frame, list | dict) or (frames and frame not in processed):
+        rows += [(number, path if video else None, frame, None, None) for frame in frames]
+        processed = set(frames)
+        for box, category, score in _classified(place, image.detections, kinds, species, left_out):
+            frame = box.frame_number if video else path
+            if frames and frame not in processed:
                 raise ValueError(
                     f"{place}, field 'frame_number': expected one of 'frames_processed', "
-                    f"found {documents.shown(frame)}"
+                    f"found {frame}"
                 )
-            found.append((number, scene, frame, category, score))
+            rows.append((number, path if video else None, frame, category, score))
             if len(frames) > 1:
                 in_videos[path, category].add(frame)
 
-    numbers, *columns = ([row[place] for row in found] for place in range(5))
-    fields = {"scene": "file", "frame": "frame_number", "category": "category", "score": "conf"}
-    values = {role: (x, each) for (role, x), each in zip(fields.items(), columns, strict=True)}
-    table = documents.table_of(name, values, numbers)
-    scenes = table.texts("scene", required=False)
-    del table.columns["scene"]
-    rows = Rows.of(table, {})._replace(scene=scenes, failed=np.isin(numbers, list(failed)))
-    if unlisted and rows.category.blank().all():
-        raise ValueError(f"{name}: 'detection_categories' lacks the class id {min(unlisted)!r}")
-    notes: dict[str, Any] = {
-        "failed": len(failed),
-        "failed_files": list(failed.values())[:_FAILURES_SHOWN],
-        "boxes_of_unlisted_categories": dict(unlisted),
-    }
-    warnings = [f"{name}: boxes of the unlisted class id {x!r} were left out" for x in unlisted]
-    if in_videos and all(len(frames) == 1 for frames in in_videos.values()):
-        warning = f"{name} seems to keep one representative frame for each category in a video"
-        if len(in_videos) > _SINGLE_FRAMES_BY_CHANCE:
-            raise ValueError(
-                f"{warning}, which gives no rates per frame: save every frame's detections, or "
-                "count each video as one frame with --frames-per-scene 1"
-            )
-        warnings.append(warning)
-    info = document.get("info")
-    maker = f"{FORMAT} {info.get('detector') if isinstance(info, dict) else None}"
-    return Output(
-        name,
-        FORMAT,
-        rows,
-        notes,
-        unit="record",
-        complete=complete,
-        maker=maker,
+    output = output_of(name, FORMAT._replace(lists_empty_frames=complete), rows, failed, left_out)
+    if unlisted := [x for x in left_out if "lacks" in x and output.boxes.empty]:
+        raise ValueError(f"{name} has only {min(unlisted)}")
+    warning = f"{name} seems to keep one representative frame for each category in a video"
+    sparse = bool(in_videos) and all(len(each) == 1 for each in in_videos.values())
+    if sparse and len(in_videos) > _SINGLE_FRAMES_BY_CHANCE:
+        raise ValueError(
+            f"{warning}, which gives no rates per frame: save every frame's detections, or "
+            "count each video as one frame with --frames-per-scene 1"
+        )
+    info = batch.info if isinstance(batch.info, dict) else {}
+    declared = [*kinds.values(), *species.values()]
+    return output._replace(
+        maker=f"{FORMAT.name} {info.get('detector')}",
         names={} if species else kinds,
-        categories=[*kinds.values(), *species.values()],
-        warnings=warnings,
+        categories=[x for x in declared if _last_rank(x) not in (*NOTHING, *UNKNOWN)],
+        warnings=[warning] if sparse else [],
     )
 
 
-def _names(name: str, document: dict[str, Any], key: str) -> dict[str, str]:
-    names = document.get(key) or {}
-    if not isinstance(names, dict) or not all(
-        isinstance(x, str) and x.strip() for x in names.values()
-    ):
-        raise ValueError(f"{name}, {key!r}: expected an object that gives each id a name")
-    return {key: x.strip() for key, x in names.items()}
+def output_of(
+    name: str, facts: Format, rows: list[Row], failed: dict[int, str], left_out: dict[str, int]
+) -> Output:
+    """From rows of images and their boxes, and the path of each record that `failed`."""
+    fields = {"scene": "file", "frame": "frame_number", "category": "category", "score": "conf"}
+    values = {x: (fields[x], [row[i] for row in rows]) for i, x in enumerate(fields, start=1)}
+    table = documents.table_of(name, values, [row[0] for row in rows])
+    checked = rows_of(table, {}, blank_scenes=True)
+    notes: dict[str, Any] = {
+        "failed": len(failed),
+        "failed_files": list(failed.values())[:_FAILURES_SHOWN],
+    }
+    frames, boxes = two_tables(checked.assign(failed=checked["row"].isin(failed)))
+    return Output(
+        name, facts, frames, boxes, notes, left_out={**left_out, "failed files": len(failed)}
+    )
 
 
-def _frames(place: str, entry: dict[str, Any]) -> list[int]:
-    """Empty for a video from before format 1.5, which did not list them."""
-    frames = entry.get("frames_processed") or []
-    if not isinstance(frames, list) or not all(isinstance(x, int | float) for x in frames):
-        raise ValueError(f"{place}, field 'frames_processed': expected a list of frame numbers")
-    return frames
-
-
-def _categories(
+def _classified(
     place: str,
-    boxes: list[dict[str, Any]],
+    boxes: list[_Box],
     kinds: dict[str, str],
     species: dict[str, str],
-    unlisted: collections.Counter[str],
-) -> Iterator[tuple[dict[str, Any], str, float]]:
+    left_out: collections.Counter[str],
+) -> Iterator[tuple[_Box, str, float]]:
     """A classified box is its best species, with the product of the two confidences."""
     for box in boxes:
-        kind = box.get("category")
-        if not isinstance(kind, str | int) or kind == "":
-            found = documents.shown(kind)
-            raise ValueError(f"{place}, field 'category': expected a class id, found {found}")
-        if kinds and str(kind) not in kinds:  # the specification calls this no detection
-            unlisted[str(kind)] += 1
-            continue
-        category = kinds.get(str(kind), str(kind))
-        score = _probability(place, "conf", box.get("conf", box.get("confidence")))
-        if pairs := box.get("classifications"):
-            if not isinstance(pairs, list) or any(type(x) is not list or len(x) < 2 for x in pairs):
-                raise ValueError(f"{place}, field 'classifications': expected [id, score] pairs")
-            chances = [_probability(place, "classifications", pair[1]) for pair in pairs]
-            best = pairs[chances.index(max(chances))]
-            if str(best[0]) not in species:
+        kind, score = str(box.category), box.confidence if box.conf is None else box.conf
+        if score is None:
+            raise ValueError(f"{place}, field 'conf': expected a probability, found nothing")
+        category, repeat = kinds.get(kind, kind), score < 0
+        if box.classifications:
+            best = max(box.classifications, key=lambda each: each.score)
+            if str(best.id) not in species:
                 raise ValueError(
-                    f"{place}: 'classification_categories' lacks the class id "
-                    + documents.shown(best[0])
+                    f"{place}: 'classification_categories' lacks the class id {best.id!r}"
                 )
-            category, score = species[str(best[0])], score * max(chances)
-        yield box, category, score
+            if _last_rank(species[str(best.id)]) not in UNKNOWN:
+                category, score = species[str(best.id)], score * best.score
+        if kinds and kind not in kinds:  # the specification calls this no detection
+            left_out[f"boxes whose list of categories lacks the class id {kind!r}"] += 1
+        elif repeat:  # repeat-detection elimination negates the confidence of a false alarm
+            left_out["boxes marked as repeat detections"] += 1
+        elif _last_rank(category) in NOTHING:
+            left_out[f"boxes classified as {_last_rank(category)!r}"] += 1
+        else:
+            yield box, category, score
 
 
-def _probability(place: str, field: str, value: Any) -> float:
-    number = cells.to_number(value) if isinstance(value, str) else value
-    if type(number) not in (int, float) or not 0 <= number <= 1:
-        raise ValueError(
-            f"{place}, field {field!r}: expected a probability, from 0 to 1, "
-            f"found {documents.shown(value)}"
-        )
-    return float(number)
+def _last_rank(name: str) -> str:
+    """A name may be a whole taxonomy, between semicolons."""
+    return name.rpartition(";")[2].lower()

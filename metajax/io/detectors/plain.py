@@ -3,32 +3,27 @@
 Under other names of columns it is also supervision's CSVSink, and a crowd's answers.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metajax.io.detectors import roles
-from metajax.io.detectors.output import Output, Rows
-from metajax.io.labels import Labels
+from metajax.io import cells, labels
+from metajax.io.detectors import label_studio, roles
+from metajax.io.detectors.schema import Format, Options, Output, filtered, rows_of, two_tables
 from metajax.io.table import Table
 
-LAYOUTS = (("category",), ("class_id",))
-OPTIONAL = ("scene", "frame", "image", "score", "detector")
-_CSVSINK = {"x_min", "y_min", "x_max", "y_max", "class_id", "tracker_id"}
+FORMAT = Format("table", names_are_paths=False)
+LAYOUTS = [("category",), ("class_id",)]
+OPTIONAL = ("scene", "frame", "image", "score", "detector", "camera")
+ALIASES = {
+    "camera": ("cam", "camera_id", "source", "source_id", "stream", "stream_id", "video_path")
+}
+_CSVSINK = {"xmin", "ymin", "xmax", "ymax", "trackerid"}
 
 
-def read(found: Table, where: Mapping[str, Any], *, one_video: bool) -> Output:
-    """With `one_video`, a CSVSink file that names no scene is a scene."""
+def read(found: Table, options: Options) -> Output:
     named = "category" in found and not ("class_id" in found and found.blank("category").all())
-    if "frame" in found and "image" in found and "scene" not in found:
-        frame, image = (found.texts(x, required=False) for x in ("frame", "image"))
-        first = np.zeros(len(frame.texts), image.codes.dtype)
-        first[frame.codes[::-1]] = image.codes[::-1]
-        advice = f"If each is a video, add --column scene={found.columns['image'].name}"
-        found.refuse("frame", first[frame.codes] != image.codes, "a frame of one file only", advice)
     table = roles.keeping(
         found,
         scene="scene",
@@ -37,35 +32,100 @@ def read(found: Table, where: Mapping[str, Any], *, one_video: bool) -> Output:
         score="score",
         detector="detector",
     )
+    notes = table.roles()
     if "scene" not in table and "frame" not in table:
-        raise missing(table.name, table.roles(), "scene")
-    rows, notes = Rows.of(table, where), table.roles()
-    names = None
+        raise roles.missing(table.name, notes, "scene")
+    rows, names = rows_of(table, options.where), None
+    rows["category"] = _without_missing(table, rows, options)
+    blank = rows["category"] == ""
     if named and "class_id" in found:
         ids = found.texts("class_id", required=False)
-        found.refuse("category", rows.category.blank() & ~ids.blank(), "a name, as in other rows")
-        names = _names(ids, rows.category)
-    if unnamed := int(rows.category.blank().sum()):
-        notes["rows_without_a_category"] = unnamed
-    ignored = set(notes["ignored_columns"])
-    if one_video and "scene" not in table and "tracker_id" in ignored and ignored <= _CSVSINK:
-        rows = rows._replace(scene=Labels.repeat(Path(table.name).stem, len(table)))
-    step = 1 if "frame" in found else None
-    filtered = roles.filtered(table, where)
-    return Output(table.name, "table", rows, notes, names=names, step=step, filtered=filtered)
-
-
-def missing(name: str, notes: Mapping[str, Any], role: str, advice: str = "") -> ValueError:
-    present = ", ".join([*notes["columns"].values(), *notes["ignored_columns"]])
-    return ValueError(
-        f"{name} has no column {role!r}; it has {present[:300]}. "
-        f"Name another with --column {role}=NAME{advice}"
+        unnamed = found.blank("category") & (ids != "")
+        found.refuse("category", unnamed, "a name, as in other rows")
+        names = _names(pd.DataFrame({"id": ids, "name": rows["category"]}))
+    answers = options.one_per_scene and bool(rows["score"].isna().all())
+    if "frame" not in table:
+        rows["frame"] = _frames_of_answers(table, rows, answers, options.frames_per_scene == 1)
+    complete = answers and not options.listed and options.frames_per_scene is None
+    rows = label_studio.unpacked(table, rows.assign(failed=blank & complete), answers=answers)
+    frames, boxes = two_tables(rows)
+    video = "frame" in found and "scene" not in found and _is_one_video(found, frames, options)
+    if blank.any():
+        notes["rows_without_a_category"] = int(blank.sum())
+    facts = FORMAT._replace(
+        lists_empty_frames=complete, step=1 if "frame" in found else None, one_recording=video
+    )
+    return Output(
+        table.name,
+        facts,
+        frames,
+        boxes,
+        notes,
+        title=Path(table.name).stem if video and _is_csvsink(found, rows) else "",
+        names=names,
+        filtered=filtered(table, options.where),
+        left_out={"rows without an answer": int(blank.sum()) * complete},
     )
 
 
-def _names(ids: Labels, category: Labels) -> dict[str, str]:
+def _without_missing(table: Table, rows: pd.DataFrame, options: Options) -> pd.Categorical:
+    """R writes NA for no answer, but NA may be a class too. A score shows that it is."""
+    category, scored = pd.Categorical(rows["category"]), rows["score"].notna().to_numpy()
+    texts = category.categories
+    doubtful = texts.str.lower().isin(cells.NOT_AVAILABLE) & ~texts.isin(options.labels)
+    if not (doubtful.any() or options.missing):
+        return category
+    missing = texts.isin(options.missing)[category.codes]
+    table.refuse("category", missing & scored, "a category, since there is a score")
+    unscored = doubtful[category.codes] & ~scored & ~missing
+    if unscored.any() and not scored.any():
+        word = category[int(unscored.argmax())]
+        advice = (
+            f"If it marks a missing answer, add --missing {word}; if it is a class, --label {word}"
+        )
+        table.refuse("category", unscored, "a class", advice)
+    return labels.from_codes(np.where(missing | unscored, -1, category.codes), [*texts, ""])
+
+
+def _frames_of_answers(
+    table: Table, rows: pd.DataFrame, answers: bool, single: bool
+) -> pd.Categorical:
+    """Without a column of frames, each answer is a frame of its own."""
+    if not answers and not single:
+        advice = (
+            ". If each scene is one frame, give --frames-per-scene 1; if each row is an "
+            "annotator's answer, without a score, give --one-per-scene"
+        )
+        raise roles.missing(table.name, table.roles(), "frame", advice)
+    views = [rows[name].cat.codes for name in ("recording", "detector") if name in rows]
+    before = rows.groupby(views, sort=False).cumcount().to_numpy() * (not single)
+    return labels.from_codes(before, list(map(str, range(before.max(initial=0) + 1))))
+
+
+def _is_one_video(found: Table, frames: pd.DataFrame, options: Options) -> bool:
+    """Of a table with frames and no scenes. Frames that recur in another video are refused."""
+    numbered = not np.isnan(cells.to_numbers(cells.arrow(frames["frame"]))).any()
+    for role in ("image", "camera") if numbered and not options.listed else ("image",):
+        if role in found and f"where {found.columns[role].name}" not in found:
+            video = pd.Series(found.texts(role, required=False).codes)
+            first = video.groupby(found.texts("frame").codes).transform("first")
+            advice = f"If each is a video, add --column scene={found.columns[role].name}"
+            found.refuse("frame", video != first, "a frame of one file only", advice)
+    return numbered
+
+
+def _is_csvsink(found: Table, rows: pd.DataFrame) -> bool:
+    """It appends frames in order. If they start again, another column may name several videos."""
+    others = set(map(cells.simplify, found.unread)) - {""}
+    if "trackerid" not in others:
+        return False
+    if others <= _CSVSINK and "camera" not in found and "image" not in found:
+        return True
+    frame = pd.Categorical(rows["frame"])
+    return bool((np.diff(cells.to_numbers(cells.arrow(frame.categories))[frame.codes]) >= 0).all())
+
+
+def _names(pairs: pd.DataFrame) -> dict[str, str]:
     """The ids that have just one name."""
-    pairs = pd.Series(ids.codes.astype(np.int64) * len(category.texts) + category.codes)
-    rows = pairs.drop_duplicates().index.to_numpy()
-    rows = rows[~pd.Series(ids.codes[rows]).duplicated(keep=False).to_numpy()]
-    return {ids.at(row): category.at(row) for row in rows if ids.at(row)}
+    pairs = pairs.drop_duplicates().drop_duplicates("id", keep=False)
+    return {key: name for key, name in pairs.itertuples(index=False) if key}

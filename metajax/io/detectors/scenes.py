@@ -1,28 +1,32 @@
 """`--scenes`: groups frames into scenes, by a pattern on their names or by a fixed window."""
 
 import re
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from metajax.io import cells
-from metajax.io.detectors import birdnet, ultralytics
-from metajax.io.labels import Labels, pair
+from metajax.io import cells, labels
+from metajax.io.detectors import roles, windows
+from metajax.io.detectors.joined import Joined
 
-MOST_WINDOWS = 10**7
+type Rule = int | re.Pattern[str] | None
 
 
-class Frames(NamedTuple):
-    """Distinct frames. A frame's scene is blank until it is known."""
+class Scenes(NamedTuple):
+    scene: pd.Categorical
+    """Of each place. A window without detections is a category that no place has."""
+    frame: "pd.Series[str]"
+    """Each place's name within its scene."""
+    sizes: np.ndarray | None = None
+    """The frames in each scene, for the detectors whose frames nothing lists."""
+    counted: str = ""
+    """How these were counted."""
+    warnings: Sequence[str] = ()
 
-    scene: Labels
-    frame: Labels
 
-
-def parse(scenes: int | str | None) -> "int | re.Pattern[str] | None":
+def parse(scenes: int | str | None) -> Rule:
     if scenes is None:
         return None
     if re.fullmatch(r"-?\d+", str(scenes).strip()):
@@ -30,93 +34,79 @@ def parse(scenes: int | str | None) -> "int | re.Pattern[str] | None":
             raise ValueError(f"--scenes: expected a window of at least 1 frame, found {scenes}")
         return int(scenes)
     try:
-        return re.compile(scenes)  # type: ignore[arg-type]
-    except (re.error, TypeError) as error:
+        return re.compile(str(scenes))
+    except re.error as error:
         raise ValueError(
             f"--scenes: {scenes!r} is neither a whole number nor a regular expression: {error}"
         ) from None
 
 
-def alone(frames: Frames) -> Frames:
-    """A frame that has no scene is one."""
-    return Frames(_either(frames.scene.blank(), frames.frame, frames.scene), frames.frame)
-
-
-def by_pattern(frames: Frames, pattern: "re.Pattern[str]") -> Frames:
-    """A frame that is only a number within a video or a recording goes by the name of that."""
-    numbered = ~np.isnan(cells.to_numbers(frames.frame.texts))[frames.frame.codes]
-    names = _either(numbered & ~frames.scene.blank(), frames.scene, frames.frame).used()
-    scenes = []
-    for name in names.texts.to_pylist():
-        match = pattern.search(name)
-        scenes.append(match and match[min(pattern.groups, 1)])
-        if not scenes[-1]:
-            raise ValueError(
-                f"--scenes: the pattern '{pattern.pattern}' finds no scene in {name!r}"
-            )
-    scene = names.renamed(scenes)
-    if pd.Index(pair(scene, frames.frame)).is_unique:
-        return Frames(scene, frames.frame)
-    return Frames(scene, _within(frames.scene, frames.frame))
-
-
-def by_rank(frames: Frames, window: int) -> Frames:
-    """Every frame is listed: windows run in natural order, and restart in each scene or folder."""
-    folders = frames.frame.renamed(pc.replace_substring_regex(frames.frame.texts, r"/?[^/]*$", ""))
-    if len(folders.texts) == 1:
-        folders = Labels.repeat("", len(folders.codes))
-    group = _either(frames.scene.blank(), folders, frames.scene)
-    ranks = pd.Series(frames.frame.in_order().codes).groupby(group.codes).rank(method="first")
-    return Frames(
-        _within(group, Labels.numbered((ranks.to_numpy(int) - 1) // window)), frames.frame
-    )
-
-
-def by_number(frames: Frames, window: int, step: float, formats: set[str]) -> Frames:
-    """Only frames with detections are known. The windows between them are scenes without any.
-
-    These are unused `texts` of the scenes. Ultralytics' frames are `<video>_<n>`, n from 1.
-    """
-    group, numbers = frames.scene, cells.to_numbers(frames.frame.texts) / step
-    if formats == {ultralytics.FORMAT} and np.isnan(numbers).all():
-        parts = pc.extract_regex(frames.frame.texts, ultralytics.VIDEO_FRAME)
-        video, number = (each.fill_null("") for each in parts.flatten())
-        group, numbers = frames.frame.renamed(video), cells.to_numbers(number) - 1
-    numbers = np.where(np.abs(numbers) < 2**53, numbers, np.nan)[frames.frame.codes]
-    if (odd := ~(np.abs(numbers - numbers.round()) < 1e-3)).any():
+def group(joined: Joined, rule: Rule, stated: int | None, first_frame: float | None) -> Scenes:
+    recording, frame = joined.places["recording"], joined.places["frame"]
+    unlisted = joined.entries is None and not joined.detectors["complete"].all()
+    if unlisted:
+        _check_counted(joined, rule, stated)
+    if rule is None:
+        scenes = Scenes(labels.encode(recording.mask(recording == "", frame)), frame)
+    elif not isinstance(rule, int):
+        scenes = _by_pattern(recording, frame, rule)
+    elif unlisted:
+        scene, sizes, warnings = windows.cut(joined, rule, first_frame, count=not stated)
+        scenes = Scenes(scene, frame, sizes, f"windows of {rule}", warnings)
+    else:
+        scenes = Scenes(_by_rank(recording, frame, rule), frame)
+    if not stated:
+        return scenes
+    counts = np.bincount(scenes.scene.codes, minlength=len(scenes.scene.categories))
+    if (counts > stated).any():
         raise ValueError(
-            f"--scenes {window} cannot place the frame {frames.frame.at(odd.argmax())!r} in a "
-            "window: frames are not numbered in even steps. List them all with --frames"
+            f"scene {scenes.scene.categories[int(counts.argmax())]!r} has {counts.max()} "
+            f"distinct frames, more than --frames-per-scene {stated}"
         )
-    windows = numbers.round().astype(np.int64) // window
-    spans = pd.Series(windows).groupby(group.codes).agg(["min", "max"])
-    if formats == {birdnet.FORMAT} or group is not frames.scene:  # known to start at 0
-        spans["min"] = spans["min"].clip(upper=0)
-    counts = (spans["max"] - spans["min"] + 1).to_numpy()
-    if counts.sum(dtype=float) > MOST_WINDOWS:
-        raise ValueError(f"--scenes {window} makes over {MOST_WINDOWS:,} scenes: give --frames")
-    offsets = np.cumsum(counts) - counts - spans["min"].to_numpy()
-    every = _within(
-        Labels(np.repeat(spans.index.to_numpy(), counts), group.texts),
-        Labels.numbered(np.arange(counts.sum()) - np.repeat(offsets, counts)),
-    )
-    return Frames(
-        every.take(offsets[np.searchsorted(spans.index, group.codes)] + windows), frames.frame
-    )
+    same = scenes._replace(sizes=np.full(len(counts), stated), counted=f"{stated} in each scene")
+    return same if unlisted else scenes
 
 
-def _either(condition: np.ndarray, first: Labels, second: Labels) -> Labels:
-    if condition.all() or not condition.any():
-        return first if condition.all() else second
-    return Labels.of(pc.if_else(condition, _spelled(first), _spelled(second)))
+def _check_counted(joined: Joined, rule: Rule, stated: int | None) -> None:
+    unlisted = [x for x in joined.outputs if not x.format.lists_empty_frames] or joined.outputs
+    if isinstance(rule, int) and stated and stated > rule:
+        raise ValueError(f"--frames-per-scene {stated} does not fit in --scenes {rule}")
+    numbered = all(x.format.step or x.boxes.empty for x in unlisted)
+    if not stated and not (isinstance(rule, int) and numbered):
+        raise ValueError(
+            f"{unlisted[0].name} does not say how many frames had no detection, and they count: "
+            "list every frame with --frames FILE, or give their number with --frames-per-scene N"
+        )
+    for output in joined.outputs if rule is None and stated != 1 else ():
+        if (output.frames["recording"] == "").any():
+            advice = "group its frames with --scenes, by a pattern on their names or a window"
+            if output.format.names_are_paths:
+                raise ValueError(f"{output.name} names no scenes: {advice}")
+            raise roles.missing(output.name, output.notes, "scene", f", or {advice}")
 
 
-def _within(outer: Labels, inner: Labels) -> Labels:
-    joined = pc.binary_join_element_wise(
-        _spelled(outer), _spelled(inner), pa.scalar("#", cells.TEXT)
-    )
-    return Labels.of(pc.if_else(outer.blank(), _spelled(inner), joined))
+def _by_pattern(
+    recording: "pd.Series[str]", frame: "pd.Series[str]", pattern: re.Pattern[str]
+) -> Scenes:
+    """A frame that is only a number within a video or a recording goes by the name of that."""
+    names, within = frame, (recording != "").to_numpy()
+    if within.any():
+        names = frame.mask(within & ~np.isnan(cells.to_numbers(cells.arrow(frame))), recording)
+    codes, distinct = pd.factorize(names)
+    part = min(pattern.groups, 1)
+    found = [match[part] or "" if match else "" for match in map(pattern.search, distinct.tolist())]
+    if "" in found:
+        name = distinct[found.index("")]
+        raise ValueError(f"--scenes: the pattern '{pattern.pattern}' finds no scene in {name!r}")
+    scene = labels.from_codes(codes, found)
+    clash = within.any() and pd.DataFrame({"scene": scene.codes, "frame": frame}).duplicated().any()
+    return Scenes(scene, windows.within(recording, frame) if clash else frame)
 
 
-def _spelled(labels: Labels) -> Any:
-    return labels.texts.take(labels.codes)
+def _by_rank(recording: "pd.Series[str]", frame: "pd.Series[str]", window: int) -> pd.Categorical:
+    """Every frame is listed: windows run in natural order, and restart in each scene or folder."""
+    folder = frame.str.replace(r"/?[^/]*$", "", regex=True)
+    group = recording.mask(recording == "", folder if folder.nunique() > 1 else "")
+    order = pd.Series(labels.in_order(labels.encode(frame)).codes)
+    ranks = order.groupby(group).rank(method="first").astype(int) - 1
+    return labels.encode(windows.within(group, ranks // window))

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from metajax.io import cells
-from metajax.io.detectors.merged import Merged
-from metajax.io.detectors.placing import Placed
-from metajax.io.labels import Labels
-from metajax.io.reader import matches
+from metajax.io import cells, labels
+from metajax.io.detectors.frames import Listing
+from metajax.io.detectors.joined import Joined, among
+from metajax.io.detectors.scenes import Scenes
+from metajax.io.reader import Where, matches
 
 _ROLES = ("scene", "frame", "detector", "category")
 
@@ -17,14 +18,13 @@ _ROLES = ("scene", "frame", "detector", "category")
 class Chosen(NamedTuple):
     scenes: np.ndarray
     detectors: np.ndarray
-    entries: np.ndarray
-    """The entries of the list of frames that count."""
-    rows: np.ndarray
-    """The rows whose frames count."""
+    entries: pd.DataFrame | None
+    """The rows of the list of frames that count."""
+    frames: np.ndarray
     boxes: np.ndarray
 
 
-def split(where: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split(where: Where) -> tuple[Where, Where]:
     """The conditions on what every format has, and those on a table's other columns."""
     by_role = {cells.simplify(key): x for key, x in where.items() if cells.simplify(key) in _ROLES}
     return by_role, {key: x for key, x in where.items() if cells.simplify(key) not in _ROLES}
@@ -35,80 +35,53 @@ def category_columns(notes: Mapping[str, Any]) -> set[str]:
     return {"category", cells.simplify(notes.get("columns", {}).get("category", "category"))}
 
 
-def having(labels: Labels, by_role: Mapping[str, Any], role: str) -> np.ndarray:
-    return matches(labels, by_role[role]) if role in by_role else np.ones(len(labels.codes), bool)
+def having(names: "pd.Series[str] | pd.Index[str]", by_role: Where, role: str) -> np.ndarray:
+    if role not in by_role:
+        return np.ones(len(names), bool)
+    return matches(labels.encode(pd.Series(names)), by_role[role])
 
 
-def choose(
-    merged: Merged, placed: Placed, by_role: Mapping[str, Any], by_column: Mapping[str, Any]
-) -> Chosen:
-    rows, listing, scene = merged.rows, merged.listing, placed.frames.scene
+def choose(joined: Joined, grouped: Scenes, listing: Listing | None, where: Where) -> Chosen:
+    frames, entries, (by_role, by_column) = joined.frames, joined.entries, split(where)
     for name in by_column:
-        lacking = [x.name for x in merged.outputs if name not in x.filtered and len(x.rows.row)]
+        lacking = [x.name for x in joined.outputs if name not in x.filtered and len(x.frames)]
         if lacking and not (listing and name in listing.filtered):
             raise ValueError(f"--where: {lacking[0]} has no column {name!r}")
-    if "frame" in by_role and placed.stated:
+    if "frame" in by_role and grouped.sizes is not None:
         raise ValueError("--where frame=... changes the number of frames: list them with --frames")
-    scenes = having(_each(scene), by_role, "scene")
-    detectors = having(_each(rows.detector), by_role, "detector")
-    frames = having(placed.frames.frame, by_role, "frame") & scenes[scene.codes]
-    entries = frames[placed.entry] & (listing.kept if listing else True)
-    counted = np.append(frames, False)[placed.row] & ~rows.failed
-    if listing and not listing.kept.all():
-        counted &= _among_entries(merged, placed, entries)
-    if not rows.kept.all() and not set(map(cells.simplify, by_column)) <= category_columns(
-        merged.outputs[0].notes
-    ):
-        scenes, detectors = _by_columns(merged, placed, by_column, scenes, detectors, counted)
-        counted &= np.append(scenes[scene.codes], False)[placed.row]
-        counted &= rows.kept | ~merged.complete[rows.detector.codes]
-        entries &= scenes[scene.codes][placed.entry]
-    counted &= detectors[rows.detector.codes]
-    boxes = (
-        counted & rows.kept & ~rows.category.blank() & having(rows.category, by_role, "category")
-    )
-    if (by_role or by_column) and not boxes.any():
-        conditions = (f"{name} is {x!r}" for name, x in {**by_role, **by_column}.items())
-        raise ValueError(f"{merged.outputs[0].name} has no rows where {' and '.join(conditions)}")
-    return Chosen(scenes, detectors, entries, counted, boxes)
-
-
-def _each(labels: Labels) -> Labels:
-    return Labels(np.arange(len(labels.texts)), labels.texts)
-
-
-def _among_entries(merged: Merged, placed: Placed, entries: np.ndarray) -> np.ndarray:
-    if not merged.listing or not merged.listing.detector:
-        return np.isin(placed.row, placed.entry[entries])
-    theirs = merged.listing.detector.places_in(merged.rows.detector.texts).astype(np.int64)
-    ours, count = merged.rows.detector.codes.astype(np.int64), len(placed.entry)
-    return np.isin(ours * count + placed.row, (theirs * count + placed.entry)[entries])
-
-
-def _by_columns(
-    merged: Merged,
-    placed: Placed,
-    by_column: Mapping[str, Any],
-    scenes: np.ndarray,
-    detectors: np.ndarray,
-    counted: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """A column that never varies within a detector, or else a scene, is a property of these.
-
-    They are then left out, and not taken to have had no detections.
-    """
-    kept = merged.rows.kept[counted]
-    if kept.all():
-        return scenes, detectors
-    detector = merged.rows.detector.codes[counted]
-    if not np.isin(detector[~kept], detector[kept]).any():
-        return scenes, detectors & ~np.isin(np.arange(len(detectors)), detector[~kept])
-    scene = placed.frames.scene.codes[placed.row[counted]]
-    if np.isin(scene[~kept], scene[kept]).any():
-        return scenes, detectors
-    if merged.listing:
-        raise ValueError(
-            f"--where {', '.join(by_column)} picks whole scenes, and {merged.listing.name} does "
-            "not say which of those without detections to keep: give it that column too"
+    scene = grouped.scene.codes
+    scenes = having(grouped.scene.categories, by_role, "scene")
+    detectors = having(joined.detectors["name"], by_role, "detector")
+    places = having(grouped.frame, by_role, "frame") & scenes[scene]
+    counted = np.append(places, False)[frames["place"]] & ~frames["failed"].to_numpy()
+    if entries is not None and not entries["kept"].all():
+        entries = entries[entries["kept"]]
+        counted &= among(frames, entries, [x for x in ("place", "detector") if x in entries])
+    of_categories = set(map(cells.simplify, by_column)) <= category_columns(joined.outputs[0].notes)
+    if frames["dropped"][counted].any() and not of_categories:
+        # A column that never varies within a detector, or else a scene, is a property of these.
+        # They are then left out, and not taken to have had no detections.
+        own = frames[counted].assign(scene=scene[frames["place"][counted]])
+        kept, dropped = own[own["kept"]], own[own["dropped"]]
+        if not dropped["detector"].isin(kept["detector"]).any():
+            detectors[dropped["detector"]] = False
+        elif not dropped["scene"].isin(kept["scene"]).any():
+            if listing:
+                raise ValueError(
+                    f"--where {', '.join(by_column)} picks whole scenes, and {listing.name} does "
+                    "not say which of those without detections to keep: give it that column too"
+                )
+            scenes[dropped["scene"]] = False
+        counted &= np.append(scenes[scene], False)[frames["place"]]
+        counted &= (
+            frames["kept"].to_numpy() | ~joined.detectors["complete"].to_numpy()[frames["detector"]]
         )
-    return scenes & ~np.isin(np.arange(len(scenes)), scene[~kept]), detectors
+    counted &= detectors[frames["detector"]]
+    category = pd.Categorical(joined.boxes["category"])
+    boxes = counted[joined.boxes["frame"]] & joined.boxes["kept"].to_numpy()
+    boxes &= having(category.categories, by_role, "category")[category.codes]
+    if where and not boxes.any():
+        conditions = (f"{name} is {x!r}" for name, x in {**by_role, **by_column}.items())
+        raise ValueError(f"{joined.outputs[0].name} has no rows where {' and '.join(conditions)}")
+    entries = None if entries is None else entries[places[entries["place"]]]
+    return Chosen(scenes, detectors, entries, counted, boxes)

@@ -1,156 +1,179 @@
-"""Tells each file's format, and which files are one detector."""
+"""Reads the files, and tells which are one detector and which are one recording."""
 
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from metajax.io import formats
-from metajax.io.detectors import (
-    birdnet,
-    coco,
-    documents,
-    megadetector,
-    paths,
-    plain,
-    roles,
-    ultralytics,
-)
-from metajax.io.detectors.output import Output
+from metajax.io import cells, files
+from metajax.io.detectors import agreement, formats, paths
+from metajax.io.detectors.schema import Options, Output
 from metajax.io.reader import Source
 
 type Sources = Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]]
 
 UNNAMED = "detector"
-_RESULTS = (".csv", ".tsv", ".txt", ".json", ".parquet", *formats.WORKBOOKS)
-_NOT_RESULTS = ("classes.txt", "license.txt", "readme.txt", "birdnet_analysis_params.csv")
 
 
-class Options(NamedTuple):
-    columns: Mapping[str, str] | None
-    where: Mapping[str, Any]
-    one_video: bool
-    whole_videos: bool
+class Read(NamedTuple):
+    outputs: list[Output]
+    """With the `detector` of every frame filled in."""
+    detectors: list[str]
+    """Those without a frame too."""
+    named_by: Literal["user", "file", "column"] | None
+    warnings: list[str]
 
 
-def read_sources(sources: Sources, options: Options) -> tuple[list[Output], str | None]:
-    """The files with their detectors named, and by what: "user", "file", "column" or None."""
+def read_sources(sources: Sources, options: Options, files_are: str | None) -> Read:
+    skipped: dict[str, str] = {}
+    cut = options.cut
     if isinstance(sources, Mapping):
         if not all(str(name).strip() for name in sources) or not sources:
             raise ValueError("give each detector a name and its detections")
-        return [
-            _named(output, str(name).strip(), prefix=True)
-            for name, each in sources.items()
-            for _, outputs in _read_all(each, options)
-            for output in outputs
-        ], "user"
-    groups = _read_all(sources, options)
-    outputs = [output for _, each in groups for output in each]
+        groups = {}
+        for name, each in sources.items():
+            own = _read_all(each, options, skipped)
+            parts = _in_parts(own, cut) if own[1:] else own[0][1]
+            groups[str(name).strip()] = [_prefixed(x, str(name).strip()) for x in parts]
+        return _named(groups, "user", files.describe_skipped(skipped), cut)
+    found = _read_all(sources, options, skipped)
+    outputs, notes = [x for _, each in found for x in each], files.describe_skipped(skipped)
+    groups = dict(zip(files.short_names([x for x, _ in found]), (x for _, x in found), strict=True))
     labelled = [output.has("detector") for output in outputs]
-    if all(labelled):
-        return outputs, "column"
-    if not any(labelled) and (len(groups) == 1 or _are_parts(outputs)):
-        return [_named(output, UNNAMED) for output in outputs], None
-    names = _short_names([path for path, _ in groups])
-    return [
-        _named(output, name)
-        for name, (_, each) in zip(names, groups, strict=True)
-        for output in each
-    ], "file"
+    if files_are is None and len(groups) > 1 and not any(labelled):
+        if _are_parts(outputs):
+            return _named({UNNAMED: outputs}, None, notes, cut)
+        if all(x.format.one_recording for x in outputs) and not options.listed:
+            if not (files_are := agreement.files_are(groups.values())):
+                raise ValueError(
+                    f"{', '.join(groups)[:300]} do not show whether they are about one recording. "
+                    "Add --files-are detectors if they are, or --files-are recordings if not"
+                )
+            notes.append(f"{', '.join(groups)[:300]} are read as different {files_are}")
+    if files_are == "recordings" and len(groups) > 1:
+        outputs = [_within(name, output) for name, each in groups.items() for output in each]
+    elif len(groups) > 1 and not all(labelled):
+        return _named(groups, "file", notes, cut)
+    return _named({UNNAMED: outputs}, "column" if any(labelled) else None, notes, cut)
 
 
-def _read_all(sources: Any, options: Options) -> list[tuple[Path, list[Output]]]:
-    listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
-    if not listed:
+def _read_all(
+    sources: Source | Sequence[Source], options: Options, skipped: dict[str, str]
+) -> list[tuple[Path, list[Output]]]:
+    given = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
+    if not given:
         raise ValueError("no file of detections was given")
-    groups, seen = [], set()
-    labels: dict[Path, list[Path]] = {}
-    for number, source in enumerate(listed, start=1):
+    named = [Path(source) for source in given if not isinstance(source, pd.DataFrame)]
+    files.refuse_repeats(named)
+    frames = set(formats.claim_frame_files(named, whole_folder=False))  # as from labels/*.txt
+    groups = []
+    for number, source in enumerate(given, start=1):
         if isinstance(source, pd.DataFrame):
-            groups.append((Path(f"{UNNAMED} {number}"), [_read_table(source, options)]))
-            continue
-        path = Path(source)
-        if path.resolve() in seen:
-            raise ValueError(f"{path} is given twice")
-        seen.add(path.resolve())
-        if path.is_dir():
-            groups.append((path, _read_folder(path, options)))
-        elif ultralytics.is_labels(path):  # as a shell expands labels/*.txt
-            labels.setdefault(path.parent, []).append(path)
-        else:
-            groups.append((path, [_read_file(path, options)]))
-    return groups + [(folder, [ultralytics.read(folder, each)]) for folder, each in labels.items()]
-
-
-def _read_folder(folder: Path, options: Options) -> list[Output]:
-    files = [
-        path
-        for path in paths.files_in(folder)
-        if path.suffix.lower() in _RESULTS and path.name.lower() not in _NOT_RESULTS
-    ]
-    texts = [path for path in files if path.suffix.lower() == ".txt"]
-    if any(map(ultralytics.is_labels, texts)):
-        return [ultralytics.read(folder, texts)]
-    if (
-        files == texts
-        and not any(map(documents.beginning, texts))
-        and (texts or not any(folder.iterdir()))
+            groups.append((Path(f"{UNNAMED} {number}"), [formats.read_file(source, options)]))
+        elif (path := Path(source)).is_dir():
+            groups.append((path, _read_folder(path, options, skipped)))
+        elif path not in frames:
+            groups.append((path, [formats.read_file(path, options)]))
+    for folder, each in itertools.groupby(
+        sorted(frames, key=lambda x: (x.parent, x)), lambda x: x.parent
     ):
-        return [ultralytics.read(folder, texts)]  # nothing was detected
-    if not files:
+        groups.append((folder, [formats.read_frame_files(folder, list(each))]))
+    return groups
+
+
+def _read_folder(folder: Path, options: Options, skipped: dict[str, str]) -> list[Output]:
+    present = files.files_in(folder)
+    aside = formats.set_aside(present)
+    kept = [path for path in present if path not in aside]
+    frames = formats.claim_frame_files(kept, whole_folder=True)
+    if frames:
+        aside |= dict.fromkeys(sorted(set(kept) - set(frames)), "beside a file for each frame")
+    skipped |= {str(path): reason for path, reason in aside.items()}
+    if frames or not present:  # in an empty folder, nothing was detected
+        return [formats.read_frame_files(folder, frames)]
+    if not kept:
         raise ValueError(f"{folder} holds no labels, tables or JSON files")
-    return [_read_file(path, options) for path in list(filter(birdnet.is_result, files)) or files]
+    return _in_parts(
+        [(path, [formats.read_file(path, options)]) for path in kept], options.cut, folder
+    )
 
 
-def _read_file(path: Path, options: Options) -> Output:
-    if not documents.is_json(path):
-        return _read_table(path, options)
-    document = documents.load(path)
-    if megadetector.is_megadetector(document):
-        return megadetector.read(str(path), document, whole_videos=options.whole_videos)
-    return coco.read(str(path), document)
+def _in_parts(
+    found: list[tuple[Path, list[Output]]], cut: bool, root: Path | None = None
+) -> list[Output]:
+    """One detector's files. Those that are each a recording are known by their paths.
+
+    Numbered frames that follow on from file to file are one recording.
+    """
+    outputs = [(path.absolute(), output) for path, each in found for output in each]
+    root = Path(root or os.path.commonpath([path.parent for path, _ in outputs])).absolute()
+    unnamed = [
+        x for _, x in outputs if x.format.one_recording and (x.frames["recording"] == "").all()
+    ]
+    numbers = [cells.to_numbers(cells.arrow(x.frames["frame"])) for x in unnamed]
+    spans = sorted((each.min(), each.max()) for each in numbers if len(each))
+    apart = any(start <= end for (_, end), (start, _) in itertools.pairwise(spans))
+    apart |= any(x.format.first_frame is not None or (x.title and not cut) for x in unnamed)
+    # Two detectors in one folder stay as they are, and are refused for repeating frames.
+    apart = apart and bool(unnamed[1:]) and agreement.files_are([x] for x in unnamed) != "detectors"
+    parts = []
+    for path, output in outputs:
+        inner = path.relative_to(root)
+        if output.format.one_recording and (output.frames["recording"] != "").any():
+            output = _within("/".join(inner.parent.parts), output)
+        elif output.format.one_recording and apart:
+            output = _within(inner.with_suffix("").as_posix(), output)
+        parts.append(output)
+    return parts
 
 
-def _read_table(source: Source, options: Options) -> Output:
-    layouts = (*plain.LAYOUTS, *birdnet.LAYOUTS)
-    optional = (*plain.OPTIONAL, *birdnet.OPTIONAL)
-    table = roles.read(source, layouts, optional, options.columns, options.where)
-    if birdnet.is_birdnet(table):
-        return birdnet.read(table, options.where)
-    return plain.read(table, options.where, one_video=options.one_video)
+def _within(name: str, output: Output) -> Output:
+    """With `name` as its recording, or before the name of each recording or image."""
+    recording, frame = output.frames["recording"], output.frames["frame"]
+    if not name:
+        return output
+    if output.format.one_recording or (recording != "").any():
+        return output.assign(recording=(name + "/" + recording).str.removesuffix("/"))
+    return output.assign(frame=name + "/" + frame)
 
 
-def _named(output: Output, name: str, *, prefix: bool = False) -> Output:
-    detector = output.rows.detector
-    if not output.has("detector"):
-        detector = detector.renamed([name] * len(detector.texts))
-    elif prefix:
-        inner = (detector := detector.used()).texts.to_pylist()
-        detector = detector.renamed([f"{name}/{x}" for x in inner] if inner[1:] else [name])
-    return output._replace(rows=output.rows._replace(detector=detector))
+def _prefixed(output: Output, name: str) -> Output:
+    detector = output.frames["detector"]
+    return output.assign(detector=name + "/" + detector if detector.nunique() > 1 else name)
+
+
+def _named(
+    groups: Mapping[str, list[Output]],
+    named_by: Literal["user", "file", "column"] | None,
+    warnings: list[str],
+    cut: bool,
+) -> Read:
+    outputs, detectors = [], []
+    title = next(iter(groups.values()))[0].title  # detectors of one recording share its name
+    for name, output in ((name, x) for name, each in groups.items() for x in each):
+        if not output.has("detector"):
+            output = output.assign(detector=name)
+        if output.title and not cut and (output.frames["recording"] == "").all():
+            output = output.assign(recording=title or output.title)
+        outputs.append(output)
+        detectors += list(output.frames["detector"].unique()) if output.has("detector") else [name]
+    vocabularies = {x.vocabulary: x.name for x in outputs if x.vocabulary}
+    if len(vocabularies) > 1:
+        raise ValueError(
+            f"{' and '.join(vocabularies.values())} name species differently, one by its common "
+            "name: give tables of one kind"
+        )
+    return Read(outputs, list(dict.fromkeys(detectors)), named_by, warnings)
 
 
 def _are_parts(outputs: list[Output]) -> bool:
     """One program's files, no two about the same recording or image."""
     if outputs[0].maker is None or len({output.maker for output in outputs}) > 1:
         return False
-    subjects = []
-    for output in outputs:
-        scene, frame = output.rows.scene, output.rows.frame
-        names = [scene.take(~scene.blank()), frame.take(scene.blank())]
-        subjects += [name for each in names for name in each.used().texts.to_pylist()]
-    return paths.are_distinct(subjects)
-
-
-def _short_names(files: list[Path]) -> list[str]:
-    """The stem, or else as much of each path as tells them apart."""
-    whole = [Path(os.path.abspath(path)) for path in files]
-    stems = [(*x.parts[:-1], x.name if x.is_dir() else x.stem) for x in whole]
-    for parts in (stems, [x.parts for x in whole]):
-        for depth in range(1, max(map(len, parts)) + 1):
-            names = ["/".join(each[-depth:]) for each in parts]
-            if len(set(names)) == len(names):
-                return names
-    raise ValueError("two sources have the same name: give each detector a name of its own")
+    subjects = (
+        x.frames["recording"].mask(x.frames["recording"] == "", x.frames["frame"]) for x in outputs
+    )
+    return paths.are_distinct([name for each in subjects for name in each.unique()])

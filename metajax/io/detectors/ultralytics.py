@@ -1,54 +1,80 @@
-"""Ultralytics' text labels, a file for each image, and the names in its data YAML."""
+"""Ultralytics' text labels, a file for each image, and the names in its data YAML.
+
+`Results.save_txt` appends `class x y width height`, then any score, then any track's id.
+"""
 
 import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from metajax.io import text
 from metajax.io.detectors import documents
-from metajax.io.detectors.output import Output, Rows
+from metajax.io.detectors.schema import Format, Output, rows_of, two_tables
 
-FORMAT = "Ultralytics labels"
-VIDEO_FRAME = r"^(?P<video>.*)_(?P<number>\d+)$"
+FORMAT = Format("Ultralytics labels", "{file}/{frame}.txt, line {row}", step=1)
+_OF_VIDEOS = FORMAT._replace(
+    first_frame=1,
+    frame_name=r"^(?P<recording>.*)_(?P<number>\d+)$",
+    still_name=r"(?i)_0\d+$|(?:^|/)(?:img|image|dsc\w?|dji|pict|rcnx|mfdc|photo|cimg)_\d+$",
+)
 _MOST_YAML_BYTES = 2**20
+_ONE_CALL_AT_A_TIME = "Give Ultralytics the video itself as its source, not a frame at a time"
 
 
-def is_labels(path: Path) -> bool:
-    numbers = r"\d+(\.0+)?([ \t]+[-+.\de]+){4}"
-    return path.suffix.lower() == ".txt" and bool(re.match(numbers, documents.beginning(path)))
+def claim(paths: Sequence[Path], *, whole_folder: bool) -> list[Path]:
+    """The label files. In a folder they may be empty, and there may be none."""
+    numbers = r"\d+(\.0+)?(?![ \t]+-1\s)([ \t]+[-+.\de]+){4}"  # no box is centred on -1
+    texts = [x for x in paths if x.suffix.lower() == ".txt" and x.name.lower() != "classes.txt"]
+    labelled = (x for x in texts if re.match(numbers, documents.beginning(x)))
+    if not whole_folder:
+        return list(labelled)
+    empty = len(texts) == len(paths) and not any(map(documents.beginning, texts))
+    return texts if empty or any(labelled) else []
 
 
 def read(folder: Path, paths: Sequence[Path]) -> Output:
-    """A line is `class x y width height`, then a score if one was saved, then a track's id."""
-    found: list[tuple[int, str, str | None, list[float]]] = []
+    found: list[tuple[int, str, int | None, list[float]]] = []
     for path in paths:
         parts = path.relative_to(folder).with_suffix("").parts
         image = "/".join([*(part for part in parts[:-1] if part != "labels"), parts[-1]])
         found.append((0, image, None, []))
         for number, line in enumerate(text.read_text(path).splitlines(), start=1):
             if line.strip():
-                kind, *extras = _numbers(f"{path}, line {number}", line)
-                found.append((number, image, str(int(kind)), extras))
+                found.append((number, image, *_numbers(f"{path}, line {number}", line)))
     # A lone sixth number is a track's id if all of them are whole.
-    lone = [extras[0] for *_, extras in found if len(extras) == 1]
-    tracked = all(x.is_integer() and x >= 0 for x in lone)
-    scores: list[float | None] = []
-    for number, image, _, extras in found:
-        scores.append(None if len(extras) <= tracked else extras[0])
-        if not 0 <= (scores[-1] or 0) <= 1:
+    tracked = all(x[0].is_integer() and x[0] >= 0 for *_, x in found if len(x) == 1)
+    scores = [x[0] if len(x) > tracked else None for *_, x in found]
+    tracks = [x[-1] if len(x) == 2 or (x and tracked) else np.nan for *_, x in found]
+    seen: set[tuple[str, float]] = set()
+    for (number, image, *_), score, track in zip(found, scores, tracks, strict=True):
+        place = f"{folder / image}.txt, line {number}"
+        if not 0 <= (score or 0) <= 1:
             raise ValueError(
-                f"{folder / image}.txt, line {number}: "
-                f"expected a probability, from 0 to 1, after the box, found {extras[0]:g}"
+                f"{place}: expected a probability, from 0 to 1, after the box, found {score:g}"
             )
-    fields: dict[str, tuple[str, list[Any]]] = {
+        if track >= 0 and (image, track) in seen:
+            raise ValueError(
+                f"{place}: track {track:g} is in this file twice, so the file holds several frames "
+                f"and does not say where each ends. {_ONE_CALL_AT_A_TIME}"
+            )
+        seen.update([(image, track)] if track >= 0 else ())
+    if [path.stem for path in paths] == ["image0"] and found[2:]:
+        raise ValueError(
+            f"{paths[0]} is where Ultralytics appends every image that it is given from memory, "
+            f"and does not say where each ends. {_ONE_CALL_AT_A_TIME}"
+        )
+    fields: documents.Fields = {
         "frame": ("file", [row[1] for row in found]),
         "category": ("class", [row[2] for row in found]),
         "score": ("score", scores),
     }
     table = documents.table_of(str(folder), fields, [row[0] for row in found], "line")
-    return Output(str(folder), FORMAT, Rows.of(table, {}), {"files": len(paths)}, unit="line")
+    frames, boxes = two_tables(rows_of(table, {}).assign(track=tracks))
+    facts = FORMAT if frames["frame"].str.isdigit().any() else _OF_VIDEOS
+    return Output(str(folder), facts, frames, boxes, {"files": len(paths)})
 
 
 def names(path: Path) -> dict[str, str]:
@@ -56,9 +82,8 @@ def names(path: Path) -> dict[str, str]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
-    text.size_of(path, _MOST_YAML_BYTES)
     try:
-        document: Any = YAML(typ="base", pure=True).load(text.read_text(path))
+        document = YAML(typ="base", pure=True).load(text.read_text(path, _MOST_YAML_BYTES))
     except (YAMLError, RecursionError) as error:
         raise ValueError(
             f"{path} is not valid YAML: {' '.join(str(error).split())[:300]}"
@@ -72,7 +97,7 @@ def names(path: Path) -> dict[str, str]:
     return {str(key): name for key, name in listed.items()}
 
 
-def _numbers(place: str, line: str) -> list[float]:
+def _numbers(place: str, line: str) -> tuple[int, list[float]]:
     """The class, and what follows the box."""
     try:
         numbers = list(map(float, line.split()))
@@ -88,4 +113,4 @@ def _numbers(place: str, line: str) -> list[float]:
         raise ValueError(
             f"{place}: expected a class id, four numbers and perhaps a score, found {line[:60]!r}"
         )
-    return [numbers[0], *numbers[5:]]
+    return int(numbers[0]), numbers[5:]
