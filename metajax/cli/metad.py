@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from metajax.cli import options, shell, terminal
+from metajax.cli import options, reading, shell, terminal
 from metajax.cli.runtime import Cluster
 from metajax.defaults import DESIGN
 
@@ -22,7 +22,7 @@ _CRITERIA = ",".join(map("{:g}".format, DESIGN.criteria))
 
 @app.command()
 def fit(
-    trials: Annotated[Path, Argument(help="A table of trials, or of counts.")],
+    trials: reading.Trials,
     out: options.Out,
     method: Annotated[str, Option(metavar="mle|hierarchical")] = "mle",
     by: Annotated[
@@ -46,6 +46,12 @@ def fit(
     keep_practice: Annotated[
         bool, Option("--keep-practice", help="Ignore a Training column.")
     ] = False,
+    rating_rows: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Marks the rows that rate the choice before them."),
+    ] = None,
+    subject_per_file: reading.SubjectPerFile = None,
+    ignore_case: reading.IgnoreCase = None,
     response_specific: Annotated[
         bool, Option("--response-specific", help="Also fit each response alone.")
     ] = False,
@@ -65,7 +71,9 @@ def fit(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit meta-d', and compute d', AUROC2 and the other measures."""
-    arguments = options.arguments(locals())
+    arguments = options.arguments(locals()) | {"trials": reading.sources(trials, out)}
+    if rating_rows:
+        arguments["rating_rows"] = options.pairs("--rating-rows", rating_rows)
     if arviz and method != "hierarchical":
         raise ValueError("--arviz needs --method hierarchical")
     figures = ["roc", "parameters", "posterior"]
@@ -152,8 +160,12 @@ def recover(
 
 
 def _report_reading(summary: dict[str, Any]) -> None:
-    left_out = ", ".join(f"{count:,} ({why})" for why, count in summary["rows_left_out"].items())
+    values = {why: f": {', '.join(x)}" for why, x in summary["values_left_out"].items()}
+    left_out = ", ".join(
+        f"{count:,} ({why}{values.get(why, '')})" for why, count in summary["rows_left_out"].items()
+    )
     print(f"Rows: {summary['rows']:,}; left out: {left_out or 'none'}")
+    reading.say_notes(summary)
     pairs = ", ".join(
         f"{stimulus} -> {response}" for stimulus, response in summary["pairing"].items()
     )

@@ -6,13 +6,12 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from metajax.cli import options, shell, terminal
+from metajax.cli import options, reading, shell, terminal
 from metajax.cli.runtime import Cluster
 
 app = typer.Typer(no_args_is_help=True, help="Model how people judge their own performance.")
 
 _MODEL_NAMES = "paper, or any of feedback, temperature, asymmetric, prior, ratings joined by +."
-Trials = Annotated[Path, Argument(help="A table with a row for each trial.")]
 Subjects = Annotated[
     Path | None, Option(metavar="FILE", help="Each subject's accuracy, parameters or traits.")
 ]
@@ -45,7 +44,7 @@ RecordConfidence = Annotated[
 
 @app.command()
 def fit(
-    trials: Trials,
+    trials: reading.Trials,
     out: options.Out,
     subjects: Subjects = None,
     model: Model = "paper",
@@ -58,13 +57,15 @@ def fit(
     arviz: options.Netcdf = False,
     confidence_scale: ConfidenceScale = None,
     rating_scale: RatingScale = None,
+    subject_per_file: reading.SubjectPerFile = None,
+    ignore_case: reading.IgnoreCase = None,
     columns: options.Columns = None,
     where: options.Where = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a model to task choices, and draw the behaviour with the model laid over it."""
-    arguments = options.arguments(locals())
+    arguments = options.arguments(locals()) | {"trials": reading.sources(trials, out)}
     if arviz and not hierarchical:
         raise ValueError("--arviz needs --hierarchical")
     figures = ["behaviour", "choices", "parameters"]
@@ -73,7 +74,7 @@ def fit(
 
 @app.command()
 def predict(
-    trials: Trials,
+    trials: reading.Trials,
     out: options.Out,
     subjects: Subjects = None,
     model: Model = "paper",
@@ -81,34 +82,39 @@ def predict(
     prior: Prior = None,
     confidence_scale: ConfidenceScale = None,
     rating_scale: RatingScale = None,
+    subject_per_file: reading.SubjectPerFile = None,
+    ignore_case: reading.IgnoreCase = None,
     columns: options.Columns = None,
     where: options.Where = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Give each block's beliefs and choice probability, at parameters that you know."""
-    arguments, figures = options.arguments(locals()), ["behaviour", "choices"]
+    arguments = options.arguments(locals()) | {"trials": reading.sources(trials, out)}
+    figures = ["behaviour", "choices"]
     _show_fit(shell.run("spe predict", arguments, out, overwrite, figures=figures), out)
 
 
 @app.command()
 def compare(
-    trials: Trials,
+    trials: reading.Trials,
     out: options.Out,
     subjects: Subjects = None,
     models: Models = None,
     prior: Prior = None,
     confidence_scale: ConfidenceScale = None,
     rating_scale: RatingScale = None,
+    subject_per_file: reading.SubjectPerFile = None,
+    ignore_case: reading.IgnoreCase = None,
     columns: options.Columns = None,
     where: options.Where = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Rank models by held-out log-likelihood and BIC."""
-    result = shell.run(
-        "spe compare", options.arguments(locals()), out, overwrite, figures=["comparison"]
-    )
+    arguments = options.arguments(locals()) | {"trials": reading.sources(trials, out)}
+    result = shell.run("spe compare", arguments, out, overwrite, figures=["comparison"])
+    reading.say_notes(result.summary)
     shown = result.models.drop(columns="log_likelihood")
     terminal.print_frame(shown.rename(columns={"held_out_log_likelihood": "held out"}), ".1f")
     terminal.say_where(out)
@@ -182,19 +188,23 @@ def recover(
 
 @app.command()
 def recency(
-    table: Annotated[Path, Argument(help="Trials, or blocks with each quarter's difference.")],
+    table: Annotated[
+        list[Path], Argument(help="Trials, or blocks with each quarter's difference.")
+    ],
     out: options.Out,
     confidence_scale: ConfidenceScale = None,
     rating_scale: RatingScale = None,
+    subject_per_file: reading.SubjectPerFile = None,
+    ignore_case: reading.IgnoreCase = None,
     columns: options.Columns = None,
     where: options.Where = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Regress task choices on the difference in accuracy in each quarter of a block."""
-    result = shell.run(
-        "spe recency", options.arguments(locals()), out, overwrite, figures=["recency"]
-    )
+    arguments = options.arguments(locals()) | {"table": reading.sources(table, out)}
+    result = shell.run("spe recency", arguments, out, overwrite, figures=["recency"])
+    reading.say_notes(result.summary)
     terminal.print_frame(result.coefficients, ".4f")
     terminal.say_where(out)
 
@@ -217,5 +227,6 @@ def _show_fit(result: Any, out: str) -> None:
     ]
     terminal.print_table([f"model {summary['model']}", ""], rows)
     terminal.say_columns(summary)
+    reading.say_notes(summary)
     terminal.print_group(result.group, summary)
     terminal.say_where(out)

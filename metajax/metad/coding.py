@@ -24,43 +24,59 @@ _REAL = (
     "real",
     "task",
 )
+# PsychoPy's list of one key and jsPsych's survey of one question; then a keypad's digits as
+# PsychoPy and browsers name them.
+_WRAPPINGS = (
+    re.compile(r"""(?:\[|\{"\w*": *)["']?([^"',\]}]+)["']?[\]}]""").fullmatch,
+    re.compile(r"(?:num_?|numpad ?|kp_?|digit)(\d)").fullmatch,
+)
 _LEAST_AGREEMENT = 0.9
 _MOST_UNKNOWN_WORDS = 0.1
 
 
 def values_of(
     table: Table, role: str, missing: Collection[str], named: Collection[str] = ()
-) -> Any:
+) -> pd.Categorical:
     """A column as categories that ignore letter case and a number's spelling.
 
     Words among numbers, such as TIMEOUT, are missing values, unless the user has `named` them.
     """
-    labels = table.labels(role, required=False)
+    labels = table.texts(role, required=False)
     texts = pd.Series([canonical(text) for text in labels.categories], dtype=object)
-    absent = texts.isin([*cells.MISSING, *map(canonical, missing)])
-    absent |= texts.map(cells.simplify).isin(_NO_ANSWER)
+    absent = is_missing(texts) | texts.isin(map(canonical, missing))
     numeric = ~np.isnan(cells.to_numbers(texts)) & ~absent
     if texts[numeric].nunique() >= 2:
         unknown = ~numeric & ~absent & ~texts.isin(named)
-        refuse_common_words(table, role, np.append(unknown, False)[labels.codes])
+        refuse_answers_in_words(table, role, unknown.to_numpy()[labels.codes])
         absent |= ~numeric
     absent &= ~texts.isin(named)
     order = pd.Index(cells.natural_order(set(texts[~absent])), dtype=object)
-    codes = np.concatenate([np.where(absent, -1, order.get_indexer(pd.Index(texts))), [-1]])
+    codes = np.where(absent, -1, order.get_indexer(pd.Index(texts)))
     return pd.Categorical.from_codes(codes[labels.codes], order)
 
 
-def refuse_common_words(table: Table, role: str, unknown: np.ndarray) -> None:
-    """A word that is common among numbers may well be an answer."""
-    if unknown.mean() > _MOST_UNKNOWN_WORDS:
-        advice = (
-            "If it means no answer, give it to --missing; if it is a rating, list all in --ratings"
-        )
-        table.refuse(role, unknown, "a number", advice)
+def spelled(table: Table, role: str) -> "pd.Series[str]":
+    """Each row's `canonical` text."""
+    labels = table.texts(role, required=False)
+    return pd.Series(pd.Index(map(canonical, labels.categories), dtype=str).take(labels.codes))
+
+
+def is_missing(texts: "pd.Series[str]") -> "pd.Series[bool]":
+    return texts.isin(cells.MISSING) | texts.str.replace(r"[\W_]", "", regex=True).isin(_NO_ANSWER)
+
+
+def refuse_answers_in_words(table: Table, role: str, unknown: np.ndarray) -> None:
+    """Among numbers, a word may well be an answer if it is common or holds a digit."""
+    if unknown.any() and unknown.mean() <= _MOST_UNKNOWN_WORDS:
+        unknown = unknown & spelled(table, role).str.contains(r"\d").to_numpy()
+    advice = "If it means no answer, give it to --missing; if it is a rating, list all in --ratings"
+    table.refuse(role, unknown, "a number", advice)
 
 
 def canonical(value: object) -> str:
     text = str(value).strip().lower()
+    for wrapping in _WRAPPINGS:
+        text = match[1] if (match := wrapping(text)) else text
     if not re.search(r"\d", text) or np.isnan(number := cells.to_number(text)):
         return text
     return repr(number + 0.0).removesuffix(".0")
@@ -77,7 +93,7 @@ def practice(table: Table) -> np.ndarray:
     advice = "Select rows with --where, and add --keep-practice"
     table.refuse("training", (~real & ~marked).to_numpy()[labels.codes], "0 or 1", advice)
     rows: np.ndarray = marked.to_numpy()[labels.codes]
-    whole = pd.Series(rows).groupby(table.labels("subject"), observed=True).transform("all")
+    whole = pd.Series(rows).groupby(table.labels("subject").codes).transform("all")
     advice = (
         "Practice would be most rows, or a whole subject: if it is a condition, add --keep-practice"
     )
@@ -94,10 +110,24 @@ def sides(
     table: Table, pair: Mapping[Any, Any] | None, missing: Collection[str]
 ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """Each row's stimulus and response as 0, 1 or -1 for missing, and how they were paired."""
-    named = [canonical(x) for item in (pair or {}).items() for x in item]
-    stimulus, response = (
-        values_of(table, role, missing, named) for role in ("stimulus", "response")
+    stimuli, responses = (
+        [canonical(x) for x in each] for each in (pair or {}, (pair or {}).values())
     )
+    stimulus = values_of(table, "stimulus", missing, stimuli)
+    if word := _second_value(table, "stimulus", stimulus, np.ones(len(table), bool), missing):
+        stimulus = values_of(table, "stimulus", missing, [*stimuli, word])
+    response = values_of(table, "response", missing, responses)
+    if (
+        word := _second_value(table, "response", response, stimulus.codes >= 0, missing)
+    ) is not None:
+        right = table.numbers("correct", words=cells.TRUTH, strict=False) == 1
+        if word not in stimulus.categories and not right[spelled(table, "response") == word].any():
+            raise ValueError(
+                f"{table.name}: column {table.columns['response'].name!r} has only "
+                f"{response.categories[0]!r} and {word!r}. If {word!r} is the other response, as "
+                f"in a go/no-go task, give --pair STIMULUS={word}; if not, --missing {word!r}"
+            )
+        response = values_of(table, "response", missing, [*responses, word])
     for role, values in {"stimulus": stimulus, "response": response}.items():
         if len(found := list(values.categories)) > 2 or len(found) < (
             2 if role == "stimulus" else 1
@@ -113,6 +143,18 @@ def sides(
         stimulus.categories[i ^ crossed]: label for i, label in enumerate(response.categories)
     }
     return stimulus.codes, side, {"pairing": dict(sorted(pairing.items())), "paired_by": source}
+
+
+def _second_value(
+    table: Table, role: str, values: pd.Categorical, trials: np.ndarray, missing: Collection[str]
+) -> str | None:
+    """Beside a lone value, a common one that only looks missing, such as the key "." or None."""
+    if len(values.categories) != 1:
+        return None
+    words = spelled(table, role)[trials & (values.codes < 0)]
+    counts = words[~words.isin(map(canonical, missing))].value_counts()
+    counts = counts[counts > _MOST_UNKNOWN_WORDS * trials.sum()]
+    return str(counts.index[0]) if len(counts) else None
 
 
 def _crossed(

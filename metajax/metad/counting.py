@@ -8,13 +8,22 @@ import pandas as pd
 from jaxtyping import ArrayLike
 
 from metajax.io.cells import MISSING, natural_order, simplify
-from metajax.io.reader import Source, read_table
+from metajax.io.reader import ALIASES, Where
 from metajax.io.table import Table
-from metajax.metad import coding, ratings
+from metajax.io.trials import Sources, read_trials
+from metajax.metad import coding, ratings, screens
 
 MOST_TABLES = 2_000_000
 _MOST_CONDITIONS = 12
-_CHOICE = ("subject", "stimulus", "response")
+_MOST_WORDS_NAMED = 5
+_CHOICE = ("stimulus", "response")
+# Among them metadpy's names, and those that PsychoPy's Builder gives by default.
+_ALIASES = {
+    **ALIASES,
+    "stimulus": ("stimuli", "corr_ans", "correct_answer", "correct_response"),
+    "response": ("responses", "key_resp.keys"),
+    "rating": ("confidence.response", "confidence.keys", "conf.response", "slider.response"),
+}
 
 
 class Counted(NamedTuple):
@@ -29,7 +38,7 @@ class Counted(NamedTuple):
 
 
 def load(
-    source: Source,
+    source: Sources,
     *,
     by: str | Sequence[str] = (),
     pair: Mapping[Any, Any] | None = None,
@@ -39,12 +48,15 @@ def load(
     missing: Sequence[Any] = (),
     keep_practice: bool = False,
     columns: Mapping[str, str] | None = None,
-    where: Mapping[str, Any] | None = None,
+    where: Where | None = None,
+    rating_rows: Where | None = None,
+    subject_per_file: bool = False,
+    ignore_case: bool | None = None,
 ) -> Counted:
     """Count each subject's trials.
 
     Args:
-        source: trials, or counts, in a file or a DataFrame.
+        source: trials or counts: a file, a DataFrame, or a folder or list of subjects' files.
         by: columns whose conditions are counted apart.
         pair: {stimulus: its right response}, where the table cannot say.
         levels: the ratings, from least to most confident.
@@ -54,29 +66,47 @@ def load(
         keep_practice: keep the rows that a Training column marks.
         columns: your own name for any role.
         where: keeps the rows in which a column has a value, or one of a list of values.
+        rating_rows: where a rating has a row of its own, the column and value that mark it.
+        subject_per_file: each file is one subject, named after it, whatever its columns say.
+        ignore_case: whether subjects such as Ann and ANN are the same.
     """
     by = [by] if isinstance(by, str) else list(dict.fromkeys(by))
     missing = [missing] if np.isscalar(missing) else list(missing)
-    if taken := {simplify(name) for name in by} & {*_CHOICE, "confidence", "rating", "count"}:
+    if taken := {simplify(name) for name in by} & {
+        "subject",
+        *_CHOICE,
+        "confidence",
+        "rating",
+        "count",
+    }:
         raise ValueError(f"--by takes a column of conditions, not {taken.pop()!r}")
     conditions = {f"by {name}".lower(): name for name in by}
     layouts = [[*_CHOICE, "confidence"], [*_CHOICE, "rating"]]
-    optional = ["count", "correct", "training", *conditions]
-    table = read_table(
-        source, layouts, optional, columns={**(columns or {}), **conditions}, where=where
+    marks = {f"rating {name}".lower(): name for name in rating_rows or {}}
+    table, notes = read_trials(
+        source,
+        [[*each, *marks] for each in (*layouts, _CHOICE if marks else [*_CHOICE, "trial_type"])],
+        ["count", "correct", "training", *conditions],
+        columns={**(columns or {}), **conditions},
+        where=where,
+        aliases={**_ALIASES, **{role: [name] for role, name in marks.items()}},
+        subject_per_file=subject_per_file,
+        ignore_case=ignore_case,
     )
+    preferred = ("rating", "confidence") if "count" in table else ("confidence", "rating")
+    rated_in, rows = next((role for role in preferred if role in table), None), len(table)
+    table, left_out = screens.joined(table, rated_in, rating_rows or {})
+    role = rated_in or "confidence"
+    if joined := left_out.pop("joined", 0):
+        notes.append(f"{joined:,} ratings in rows of their own were joined to the choice before")
+    table = table.without("trial_type")
     practice = np.zeros(len(table), bool) if keep_practice else coding.practice(table)
-    left_out, rows = {"practice": int(practice.sum())}, len(table)
+    left_out["practice"] = int(practice.sum())
     table = table.select(~practice)
     if not len(table):
         raise ValueError(f"every row of {table.name} is marked as practice: add --keep-practice")
 
     stimulus, response, pairing = coding.sides(table, pair, missing)
-    role = (
-        "rating"
-        if "rating" in table and ("count" in table or "confidence" not in table)
-        else "confidence"
-    )
     confidence, listed = ratings.confidence_of(table, role, levels, missing)
     keys = {"subject": table.labels("subject")}
     keys |= {name: table.labels(role, required=False) for role, name in conditions.items()}
@@ -87,7 +117,11 @@ def load(
         "no confidence": np.isnan(confidence),
     }
     usable = np.ones(len(table), bool)
-    for reason, lacking in absent.items():
+    words = {}
+    for (reason, lacking), own in zip(absent.items(), (None, *_CHOICE, role), strict=True):
+        if own and (usable & lacking).any():
+            texts = pd.Series(table.select(usable & lacking).labels(own, required=False))
+            words[reason] = texts.value_counts().head(_MOST_WORDS_NAMED).to_dict()
         left_out[reason], usable = int((usable & lacking).sum()), usable & ~lacking
     if not usable.any():
         raise ValueError(f"no row of {table.name} has a stimulus, a response and a confidence")
@@ -127,6 +161,8 @@ def load(
         **table.roles(),
         "rows": rows,
         "rows_left_out": {reason: count for reason, count in left_out.items() if count},
+        "values_left_out": {reason: found for reason, found in words.items() if found},
+        "warnings": notes,
         "pooled_conditions": _pooled(table.others[usable]),
         **pairing,
         "ratings": {"count": rated.levels, **rated.report},

@@ -13,6 +13,7 @@ from metajax.bayes.covariates import read_traits
 from metajax.bayes.posterior import Posterior, summarise
 from metajax.checks import check_choice, check_level, check_number, check_seed
 from metajax.io.reader import Source
+from metajax.io.trials import Sources
 from metajax.metad import hierarchy, status
 from metajax.metad.counting import load
 from metajax.metad.likelihood import rating_probabilities
@@ -39,7 +40,7 @@ class Fit(NamedTuple):
 
 
 def fit(
-    trials: Source,
+    trials: Sources,
     subjects: Source | None = None,
     *,
     method: str = "mle",
@@ -56,7 +57,7 @@ def fit(
     """Measure each subject's metacognitive ability.
 
     Args:
-        trials: trials or counts, in a file or a DataFrame.
+        trials: trials or counts: a file, a DataFrame, or a folder or list of subjects' files.
         subjects: a table of `subject` and covariates.
         method: "mle" or "hierarchical".
         covariates: columns of `subjects` on which a hierarchical fit regresses log M-ratio.

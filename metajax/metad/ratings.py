@@ -9,7 +9,7 @@ import pandas as pd
 from metajax.checks import check_count
 from metajax.io import cells
 from metajax.io.table import Table
-from metajax.metad.coding import canonical, refuse_common_words, values_of
+from metajax.metad.coding import canonical, refuse_answers_in_words, spelled, values_of
 
 MOST_LEVELS_AS_THEY_ARE, MOST_RATINGS, DEFAULT_BINS = 12, 30, 4
 
@@ -43,6 +43,10 @@ def confidence_of(
 def _as_numbers(table: Table, role: str, missing: Collection[str]) -> np.ndarray:
     """Only words are looked at one by one, since a slider has as many values as rows."""
     numbers, unknown = table.numbers(role, strict=False), np.zeros(len(table), bool)
+    if (worded := np.isnan(numbers)).any():  # such as a keypad's num_1
+        texts = cells.arrow(spelled(table.select(worded), role))
+        numbers = numbers.copy()
+        numbers[worded] = cells.to_numbers(texts)
     codes = [cells.to_number(canonical(value)) for value in missing]
     confidence = np.where(np.isin(numbers, codes), np.nan, numbers)
     levels = np.unique(confidence[~np.isnan(confidence)])
@@ -55,7 +59,7 @@ def _as_numbers(table: Table, role: str, missing: Collection[str]) -> np.ndarray
                 f"({', '.join(words.categories[:8])}). Give --ratings, from least to most "
                 "confident, as in --ratings low,medium,high"
             )
-    refuse_common_words(table, role, unknown)
+    refuse_answers_in_words(table, role, unknown)
     advice = "If it means no answer, give it to --missing; if not, give --ratings"
     table.refuse(role, np.isin(confidence, levels[_missing_codes(levels)]), "a rating", advice)
     return confidence

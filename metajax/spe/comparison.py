@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metajax.io.reader import Source
+from metajax.io.trials import Sources
 from metajax.numerics.precision import best_float
 from metajax.provenance import provenance
 from metajax.spe import search
@@ -46,7 +47,7 @@ class PooledFit(NamedTuple):
 
 
 def compare(
-    trials: Source,
+    trials: Sources,
     subjects: Source | None = None,
     *,
     models: Sequence[str | Model] = DEFAULT_MODELS,
@@ -102,6 +103,7 @@ def compare(
         **provenance("spe compare", settings, predictions=best_float()),
         "subjects": len(people),
         "folds": int(folds.max()) + 1,
+        "warnings": data.experiment.report["warnings"],
         "baseline": candidates[0].name,
         "best_held_out": table["model"].iloc[0],
         "best_bic": table["model"].iloc[int(table["bic"].argmin())],

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metajax.io.reader import Source
+from metajax.io.trials import Sources
 from metajax.spe import models
 from metajax.spe.experiment import RATINGS, Experiment, read_experiment
 from metajax.spe.models import Model
@@ -50,7 +51,7 @@ class Dataset(NamedTuple):
 
 
 def load(
-    trials: Source,
+    trials: Sources,
     subjects: Source | None = None,
     *,
     model: str | Model = "paper",
@@ -60,11 +61,13 @@ def load(
     where: Mapping[str, Any] | None = None,
     confidence_scale: str | tuple[float, float] | None = None,
     rating_scale: str | tuple[float, float] | None = None,
+    subject_per_file: bool = False,
+    ignore_case: bool | None = None,
 ) -> Dataset:
     """Read and check a trial table.
 
     Args:
-        trials: a file or a DataFrame.
+        trials: a file, a DataFrame, or a folder or list of subjects' files.
         subjects: a table of `subject` and any of `accuracy`, `k_ch`, parameters and covariates.
         model: whose parameters to look for in `subjects`.
         values: parameters for every subject, in place of those in `subjects`.
@@ -73,6 +76,8 @@ def load(
         where: keeps the rows in which a column has a value, or one of a list of values.
         confidence_scale: the values for guessing and for certain; or "probability" or "percent".
         rating_scale: the ratings that mean 0% and 100% right.
+        subject_per_file: each file is one subject, named after it, whatever its columns say.
+        ignore_case: whether subjects such as Ann and ANN are the same.
     """
     experiment = read_experiment(
         trials,
@@ -80,6 +85,8 @@ def load(
         where=where,
         confidence_scale=confidence_scale,
         rating_scale=rating_scale,
+        subject_per_file=subject_per_file,
+        ignore_case=ignore_case,
     )
     labels = experiment.subjects["subject"]
     given = read_given(

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from metajax.io.reader import Source, read_table
 from metajax.io.table import Table
+from metajax.io.trials import Sources, read_trials
 from metajax.spe import scales
 
 RATINGS = ("rating_task1", "rating_task2")
 MOST_TRIALS_IN_A_BLOCK = 100_000
-REQUIRED = ("subject", "block", "task", "feedback")
+REQUIRED = ("block", "task", "feedback")
 OPTIONAL = ("trial", "dot_difference", "correct", "confidence", "chosen_task", *RATINGS)
 
 
@@ -31,14 +31,30 @@ class Experiment(NamedTuple):
 
 
 def read_experiment(
-    source: Source,
+    source: Sources,
     *,
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, Any] | None = None,
     confidence_scale: Any = None,
     rating_scale: Any = None,
+    subject_per_file: bool = False,
+    ignore_case: bool | None = None,
 ) -> Experiment:
-    table = read_table(source, [REQUIRED], OPTIONAL, columns=columns, where=where)
+    table, notes = read_trials(
+        source,
+        [REQUIRED],
+        OPTIONAL,
+        columns=columns,
+        where=where,
+        subject_per_file=subject_per_file,
+        ignore_case=ignore_case,
+    )
+    if table.blank("block").any():
+        # PsychoPy and jsPsych also write a row for each screen of instructions.
+        empty = np.all([table.blank(x) for x in (*REQUIRED, *OPTIONAL) if x in table], axis=0)
+        if empty.any() and not empty.all():
+            table = table.select(~empty)
+            notes.append(f"left out rows that name a subject and no trial: {empty.sum():,}")
     subject, label = table.labels("subject"), table.labels("block")
     pairs = subject.codes.astype(np.int64) * len(label.categories) + label.codes
     block, pairs = pd.factorize(pairs, sort=True)
@@ -73,7 +89,7 @@ def read_experiment(
     trials = trials.take(order[answered[order]]).reset_index(drop=True)
     subjects = _subjects(trials, blocks, subject.categories)
     subjects["trials_without_response"] = np.bincount(subject.codes, ~answered).astype(int)
-    report = {**table.roles(), "trials_without_response": int((~answered).sum())}
+    report = {**table.roles(), "trials_without_response": int((~answered).sum()), "warnings": notes}
     return Experiment(subjects, blocks, trials, report)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from metajax.bayes.posterior import Posterior
 from metajax.checks import check_level
 from metajax.io.reader import Source
+from metajax.io.trials import Sources
 from metajax.numerics.precision import best_float
 from metajax.provenance import provenance
 from metajax.spe import behaviour, estimation, models
@@ -34,7 +35,7 @@ class Fit(NamedTuple):
 
 
 def predict(
-    trials: Source,
+    trials: Sources,
     subjects: Source | None = None,
     *,
     model: str | Model = "paper",
@@ -71,7 +72,7 @@ def predict(
 
 
 def fit(
-    trials: Source,
+    trials: Sources,
     subjects: Source | None = None,
     *,
     model: str | Model = "paper",
@@ -87,7 +88,7 @@ def fit(
     """Fit a model to each subject's task choices.
 
     Args:
-        trials: a file or a DataFrame.
+        trials: a file, a DataFrame, or a folder or list of subjects' files.
         subjects: a table of `subject`, and `accuracy` or `k_ch`, and covariates.
         model: a name such as "feedback+temperature", or a `Model`.
         hierarchical: draw subjects' parameters from a group's distribution, by NUTS.
@@ -97,7 +98,7 @@ def fit(
         interval: the probability that intervals hold.
         draws: of each of a hierarchical fit's four chains.
         seed: for a hierarchical fit; the others are not random.
-        reading: `columns`, `where`, `confidence_scale` and `rating_scale`, as for `load`.
+        reading: `columns`, `where` and the other arguments of `load`.
     """
     settings = dict(locals())
     model, level = models.model(model, prior=prior), check_level(interval)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from metajax.io.reader import Source, read_table
+from metajax.io.trials import Sources, read_trials
 from metajax.provenance import provenance
 from metajax.spe import experiment
 
@@ -20,7 +20,7 @@ class Recency(NamedTuple):
     coefficients: pd.DataFrame
 
 
-def recency(table: Source, *, seed: int = 0, **reading: Any) -> Recency:
+def recency(table: Sources, *, seed: int = 0, **reading: Any) -> Recency:
     """One logistic regression of the choice on each quarter's z-scored difference in accuracy.
 
     `table` holds trials, or else blocks with `chose_task1` and `accuracy_diff_q1` to `_q4`.
@@ -29,12 +29,16 @@ def recency(table: Source, *, seed: int = 0, **reading: Any) -> Recency:
     settings = dict(locals())
     selection: Any = {name: reading.get(name) for name in ("columns", "where")}
     layouts = [["chose_task1", *QUARTERS], experiment.REQUIRED]
-    blocks = read_table(table, layouts, experiment.OPTIONAL, **selection)
+    # Blocks are pooled, so whose they are does not matter here.
+    blocks, notes = read_trials(
+        table, layouts, experiment.OPTIONAL, subject_per_file=True, **selection
+    )
     if all(role in blocks for role in layouts[0]):
         frame = pd.DataFrame({name: blocks.numbers(name) for name in QUARTERS})
         frame["chose_task1"] = blocks.one_of("chose_task1", (0, 1), required=False)
     else:
-        frame = _quarters(experiment.read_experiment(table, **reading))
+        trials = experiment.read_experiment(table, **reading)
+        frame, notes = _quarters(trials), trials.report["warnings"]
     complete = frame.dropna()
     if len(complete) < 10 or (complete.nunique() < 2).any():
         raise ValueError(
@@ -50,7 +54,7 @@ def recency(table: Source, *, seed: int = 0, **reading: Any) -> Recency:
     )
     found["p"] = [2 * NormalDist().cdf(-abs(z)) for z in found["z"]]
     counts = {"blocks": len(complete), "blocks_left_out": len(frame) - len(complete)}
-    return Recency(provenance("spe recency", settings) | counts, found)
+    return Recency(provenance("spe recency", settings) | counts | {"warnings": notes}, found)
 
 
 def _quarters(data: experiment.Experiment) -> pd.DataFrame:

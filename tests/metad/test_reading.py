@@ -116,3 +116,74 @@ def test_a_listed_rating_is_never_missing(trials):
 def test_what_would_be_misread_is_refused(trials, change, cause):
     with pytest.raises(ValueError, match=cause):
         metad.fit(change(trials))
+
+
+def assert_counted(table, trials, **options):
+    loaded = metad.load(table, **options)
+    np.testing.assert_array_equal(loaded.counts, metad.load(trials).counts)
+    return loaded.report
+
+
+def test_a_folder_of_psychopys_files(trials, tmp_path):
+    names = {"stimulus": "corrAns", "response": "key_resp.keys", "confidence": "slider.response"}
+    for subject, own in trials.groupby("subject"):
+        own = own[list(names)].astype(str)
+        own["confidence"] = own["confidence"].mask(own.index % 20 == 0, "num_" + own["confidence"])
+        own["response"] = "['" + own["response"] + "']"
+        own.loc[-1] = ["1", "[]", "2"]
+        own.sample(frac=1, axis=1, random_state=subject).rename(columns=names).to_csv(
+            tmp_path / f"p{subject}.csv", index=False
+        )
+    assert assert_counted(tmp_path, trials)["values_left_out"] == {"no response": {"[]": 4}}
+
+
+@pytest.mark.parametrize("key", [".", "None", ""])
+def test_a_response_that_looks_missing(trials, key):
+    keys = trials.assign(response=np.array([key, "space"])[trials["response"]])
+    assert_counted(keys.assign(correct=trials["stimulus"] == trials["response"]), trials)
+    assert_counted(keys, trials, pair={0: key})
+    with pytest.raises(ValueError, match=r"go/no-go task, give --pair.*--missing"):
+        metad.load(keys)
+
+
+def over_two_rows(trials, **rating):
+    choices = trials[["subject", "stimulus", "response"]].assign(trial_type="keyboard-response")
+    ratings = trials[["subject"]].assign(trial_type="html-slider-response", **rating)
+    welcome = choices.drop_duplicates("subject").assign(stimulus="Hello", response="enter")
+    return pd.concat([welcome, choices, ratings]).sort_index(kind="stable")
+
+
+def test_a_trial_over_two_rows(trials):
+    rating = trials["confidence"]
+    psychopy = over_two_rows(trials, stimulus=trials["stimulus"], confidence=rating)
+    assert assert_counted(psychopy, trials)["rows_left_out"] == {"other screens": 4}
+    jspsych = over_two_rows(trials, stimulus="Sure?", response=rating)
+    assert_counted(jspsych, trials)
+    assert_counted(
+        over_two_rows(trials, stimulus="Sure?", response=rating, confidence=rating), trials
+    )
+    keys = jspsych.assign(trial_type="keyboard-response")
+    assert_counted(keys, trials, rating_rows={"stimulus": "Sure?"})
+    with pytest.raises(ValueError, match="--rating-rows COLUMN=VALUE"):
+        metad.load(keys)
+
+
+def test_a_missed_choice_takes_no_other_trials_rating(trials):
+    missed = trials.assign(response=trials["response"].mask(trials.index % 7 == 3))
+    missed["confidence"] = missed["confidence"].mask(missed.index % 7 == 2)
+    assert_counted(over_two_rows(missed, stimulus="Sure?", response=missed["confidence"]), missed)
+
+
+def test_ratings_asked_after_one_response_only_are_not_joined(trials):
+    some = trials.assign(confidence=trials["confidence"].where(trials["response"] == 1))
+    assert_counted(some, some.dropna(subset="confidence"))
+
+
+def test_two_ratings_of_a_trial_need_a_choice_between_them(trials):
+    rows = over_two_rows(trials, stimulus="Sure?", response=trials["confidence"])
+    vivid = rows[rows["stimulus"] == "Sure?"].assign(stimulus="Vivid?", response=1)
+    both = pd.concat([vivid, rows]).sort_values("trial_type", ascending=False, kind="stable")
+    both = both.sort_index(kind="stable")
+    with pytest.raises(ValueError, match=r"several ratings.*--rating-rows"):
+        metad.load(both)
+    assert_counted(both, trials, rating_rows={"stimulus": "Sure?"})

@@ -139,3 +139,12 @@ def test_one_staircase_is_one_difficulty(trials):
     levels = 40 + np.random.default_rng(0).integers(-2, 3, len(trials))
     conditions = spe.fit(trials.assign(dot_difference=levels)).conditions
     assert set(conditions["condition"]) == {"feedback", "no feedback"}
+
+
+def test_a_file_for_each_subject_with_a_screen_of_instructions(tmp_path):
+    for subject, accuracy in {"Ann": 1, "Bo": 0}.items():
+        rows = f"{subject},,,,\n{subject},1,1,1,{accuracy}\n{subject},1,2,1,1\n"
+        (tmp_path / f"{subject}.csv").write_text(f"participant,block,task,feedback,correct\n{rows}")
+    experiment = spe.load(tmp_path).experiment
+    assert experiment.subjects["accuracy"].tolist() == [1, 0.5]
+    assert experiment.report["warnings"] == ["left out rows that name a subject and no trial: 2"]
