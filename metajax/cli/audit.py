@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from metajax.cli import options, shell, terminal
+from metajax.cli import options, reading, shell, terminal
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,7 +17,7 @@ _FIGURES = "rates", "calibration", "confusion"
 def fit(
     detections: Annotated[
         list[Path],
-        Argument(help="Tables, COCO results, MegaDetector, Ultralytics or BirdNET output."),
+        Argument(help="Tables, or detectors' own output files or folders."),
     ],
     out: options.Out,
     frames: Annotated[
@@ -50,18 +50,33 @@ def fit(
     method: Annotated[str | None, Option(metavar="smc|paper|em", help="For --model paper.")] = None,
     min_score: Annotated[float | None, Option(help="A cut-off for --model paper.")] = None,
     interval: options.Interval = 0.9,
+    unlisted: reading.Unlisted = None,
+    files_are: reading.FilesAre = None,
+    first_frame: reading.FirstFrame = None,
+    first_class_id: reading.FirstClassId = None,
+    image_ids: reading.ImageIds = None,
+    missing: reading.Missing = None,
+    labels: reading.Labels = None,
+    ignore_case: reading.IgnoreCase = None,
     columns: options.Columns = None,
     where: options.Where = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn detectors' error rates, and what each scene held, from their own output."""
-    reading = {"frames": frames, "frames_per_scene": frames_per_scene, "scenes": scenes}
-    reading |= {"classes": classes, "columns": columns, "where": where}
+    files = {"frames": frames, "frames_per_scene": frames_per_scene, "scenes": scenes}
+    files |= {"classes": classes, "columns": columns, "where": where, "files_are": files_are}
+    files |= {"first_frame": first_frame, "first_class_id": first_class_id, "image_ids": image_ids}
+    files |= {
+        "missing": missing,
+        "labels": labels,
+        "ignore_case": ignore_case,
+        "unlisted": unlisted,
+    }
     told = {"answers": answers, "known": known, "truth": truth, "learned": learned}
     fitting = {"one_per_scene": one_per_scene, "update": update, "model": model, "method": method}
     fitting |= {"min_score": min_score, "interval": interval, "seed": seed}
-    arguments = options.arguments({"detections": detections, **reading, **told, **fitting})
+    arguments = options.arguments({"detections": detections, **files, **told, **fitting})
     for folder in filter(Path.is_dir, detections):
         if options.folder(out).resolve().is_relative_to(folder.resolve()):
             raise ValueError(

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +66,14 @@ def fit(
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, Any] | None = None,
     seed: int = 0,
+    unlisted: str | None = None,
+    files_are: str | None = None,
+    first_frame: float | None = None,
+    first_class_id: int | None = None,
+    image_ids: str | None = None,
+    missing: Collection[str] = (),
+    labels: Collection[str] = (),
+    ignore_case: bool | None = None,
 ) -> Audit:
     """Learn detectors' error rates, and what each scene held, from their output and a few answers.
 
@@ -89,6 +97,10 @@ def fit(
         columns: the user's own name for any role.
         where: keeps the rows in which a column has a value.
         seed: the same seed gives the same result.
+        unlisted: whether a scene that `truth` has no row for is "empty" or "unknown".
+
+    The arguments from `files_are` on choose between two readings of a file, as in
+    `metajax.io.detectors.read_detections`.
 
     Raises:
         ValueError: for bad input, and for a fit that does not converge.
@@ -100,12 +112,25 @@ def fit(
         "classes": classes,
         "columns": columns,
         "where": where,
+        "files_are": files_are,
+        "first_frame": first_frame,
+        "first_class_id": first_class_id,
+        "image_ids": image_ids,
+        "missing": missing,
+        "labels": labels,
+        "ignore_case": ignore_case,
     }
     of_real = {"one_per_scene": one_per_scene, "answers": answers, "known": known}
     of_real |= {"learned": learned, "priors": priors}
     of_paper = {"method": method, "min_score": min_score}
     settings = {"detections": detections, **reading, **of_real, "truth": truth, "update": update}
-    settings |= {"model": model, **of_paper, "interval": interval, "seed": seed}
+    settings |= {
+        "model": model,
+        **of_paper,
+        "interval": interval,
+        "seed": seed,
+        "unlisted": unlisted,
+    }
     seed, level = check_seed(seed), check_level(interval)
     papers = _choose_model(model, of_real, of_paper, update)
     before = inputs.load(learned, one_per_scene)
@@ -139,7 +164,9 @@ def fit(
 
     pairs, categories = tables.scenes(found, evidence, judged, now.categories), now.categories
     scores = (
-        None if true_rows is None else scoring.score(true_rows, found, evidence, judged, told, now)
+        None
+        if true_rows is None
+        else scoring.score(true_rows, found, evidence, judged, told, now, unlisted)
     )
     whole, by_score = tables.rates(rates, now)
     audit = Audit(

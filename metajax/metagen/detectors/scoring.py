@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from metajax.io.detectors import Detections
+from metajax.io.detectors import Detections, scored_scenes
 from metajax.metagen.detectors.evidence import NOTHING, Evidence, names_in
 from metajax.metagen.detectors.judgement import Judgement, Told
 from metajax.metagen.detectors.state import Learned
@@ -19,10 +19,11 @@ def score(
     judged: Judgement,
     told: Told,
     learned: Learned,
+    unlisted: str | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Accuracy, and the calibration of detected pairs. Known scenes are left out.
 
-    A scene that `truth` lacks is empty or, if scenes cannot be, left out too.
+    A scene that `truth` lacks is as `unlisted` says or, if scenes cannot be empty, left out.
     """
     scene = names_in(found, "scene").get_indexer(pd.Index(truth["scene"]))
     names = [x for x in learned.categories if x != NOTHING]
@@ -36,6 +37,8 @@ def score(
     columns = len(names) + truth["category"][held & (category < 0)].nunique()
 
     counted = np.ones(len(actual), bool)
+    if unlisted or not learned.one_per_scene:
+        counted &= scored_scenes(truth, found, unlisted)
     counted[told.pair[told.sure] // evidence.categories] = False
     if learned.one_per_scene and NOTHING not in learned.categories:
         counted &= np.isin(np.arange(len(actual)), scene)
