@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float
 from metajax.metagen.parts import Model, Parts, Posterior, Weights
 from metajax.numerics.layout import scan, settle
 
-_MOST_CELLS_IN_A_BLOCK = 2**13
+# Scenes x categories in a block: over all of a few systems, and for each of many.
+_CELLS_IN_A_BLOCK, _CELLS_OF_A_SYSTEM = 2**13, 2**9
 
 
 class Judgement(NamedTuple):
@@ -27,10 +28,11 @@ class Judgement(NamedTuple):
 def map_scenes(function: Callable[[Any], Any], scenes: Any, categories: int) -> Any:
     """Apply a function of `[..., lane, system]` arrays to `[scene, ..., system]` arrays.
 
-    Scenes become lanes: all at once, or a block at a time if its tables would be large.
+    Scenes become lanes: all at once, or a block at a time if its tables would leave the cache.
     """
-    count = len(jax.tree.leaves(scenes)[0])
-    blocks = -(-count // max(1, _MOST_CELLS_IN_A_BLOCK // categories))
+    count, *_, systems = jax.tree.leaves(scenes)[0].shape
+    cells = max(_CELLS_IN_A_BLOCK // systems, _CELLS_OF_A_SYSTEM)
+    blocks = -(-count // max(1, cells // categories))
     block = -(-count // blocks)
     if blocks == 1:
         results = settle(function(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2), scenes)))

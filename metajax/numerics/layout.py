@@ -80,25 +80,6 @@ def _settle(array: jax.Array) -> jax.Array:
     return lax.platform_dependent(array, cpu=lax.optimization_barrier, default=lambda x: x)
 
 
-def stage(function: Callable[..., Any], *arrays: Any) -> Any:
-    """`function(*arrays)`, kept from fusing with what comes before and after it.
-
-    On a CPU, XLA fuses costly arithmetic into the gather or slice that reads it, where it runs as
-    scalar code, once for each reader. It drops `optimization_barrier` before it fuses, but it
-    cannot fuse across a conditional whose predicate the barrier hid until then.
-    """
-    traced = jax.jit(function)  # so that it is traced once for its three uses
-    shapes = traced.eval_shape(*arrays)
-
-    def never(*_: Any) -> Any:
-        return jax.tree.map(lambda x: lax.full(x.shape, 0, x.dtype), shapes)
-
-    def apart(*arrays: Any) -> Any:
-        return lax.cond(lax.optimization_barrier(np.True_), traced, never, *arrays)
-
-    return lax.platform_dependent(*arrays, cpu=apart, default=traced)
-
-
 def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any) -> Any:
     """`lax.scan`, with the step kept from fusing into the slicing of its inputs and outputs."""
 

@@ -18,6 +18,7 @@ SIZE_CAP = 24
 """Poisson(1) leaves 1e-25 beyond this size, and cost is proportional to it."""
 # Measured peak memory, for each of a system's scenes x categories and particles' table cells.
 _BYTES_A_CELL = (120, 40)
+_ARRAYS_OF_SCENES = 8  # the truth, the detections and each method's judgements
 
 
 class Setting(NamedTuple):
@@ -106,5 +107,5 @@ def check_setting(
 def chunk_for(particles: int, categories: int, scenes: int, sizes: int) -> int:
     """A scene is a hundred small operations, whose overhead costs more than leaving the cache
     does, so the chunk is four times what the cache would hold."""
-    working = particles * categories
-    return batch.chunk_size(-(-working // 4), stored=max(scenes * categories, working * sizes))
+    working, history = particles * categories, _ARRAYS_OF_SCENES * scenes * categories
+    return batch.chunk_size(-(-working // 4), stored=max(history, working * sizes))
