@@ -7,8 +7,9 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from benchmarks import metagen_data as data
 from benchmarks import releases
-from benchmarks.measure import fastest, timed
+from benchmarks.measure import compiled, fastest, timed
 from metajax import metagen
 
 
@@ -20,6 +21,7 @@ def run(quick):
                 measured = _command(release, 8 if quick else 35_000)
                 measured |= releases.call(release, __name__, "first_call")
                 if turn == 0:
+                    measured |= releases.call(release, __name__, "papers_filter", quick)
                     for method in ("smc", "em"):
                         measured |= releases.call(release, __name__, "categories", method, quick)
                 for name, value in measured.items():
@@ -56,6 +58,20 @@ def first_call():
     arguments = jax.random.key(0), metagen.paper_model(), detected, np.full(75, 10)
     first, *later = (timed(lambda: metagen.infer(*arguments))[0].wall for _ in range(20))
     return {"infer, first call (s)": first, "infer, later calls (ms)": 1000 * min(later)}
+
+
+def papers_filter(quick):
+    """Warm, through both drivers of `metagen_peers`."""
+    count = 8 if quick else 2048
+    systems = data.inputs(data.simulate(count))
+    jobs = {
+        "lax.map": compiled(data.batched(data.online, method="paper"), systems)[1],
+        "batch.each": data.driven(systems, method="paper"),
+    }
+    return {
+        f"paper's filter, {name} (CPU µs a system)": 1e6 * cost.cpu / count
+        for name, (cost, _) in fastest(jobs, 3).items()
+    }
 
 
 def categories(method, quick):
