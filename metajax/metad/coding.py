@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,17 @@ _WRAPPINGS = (
 )
 _LEAST_AGREEMENT = 0.9
 _MOST_UNKNOWN_WORDS = 0.1
+_LEAST_SHARE_OF_A_SIGN = 0.2
+
+
+class Sides(NamedTuple):
+    stimulus: np.ndarray
+    """For each row: 0, 1, or -1 if it is missing."""
+    response: np.ndarray
+    strength: np.ndarray
+    """The size of a signed stimulus, and otherwise NaN."""
+    pairing: dict[str, str]
+    paired_by: str
 
 
 def values_of(
@@ -107,14 +118,44 @@ def practice(table: Table) -> np.ndarray:
 
 
 def sides(
-    table: Table, pair: Mapping[Any, Any] | None, missing: Collection[str]
-) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
-    """Each row's stimulus and response as 0, 1 or -1 for missing, and how they were paired."""
+    table: Table,
+    pair: Mapping[Any, Any] | None,
+    missing: Collection[str],
+    rated: np.ndarray,
+    conditions: pd.DataFrame,
+) -> Sides:
+    """Which of two sides each row's stimulus and response are on.
+
+    Only rows that are `rated` and answered set the codes. Where there are more than two codes, each
+    of the `conditions` may have its own.
+    """
+    stimulus, response = _codes(table, pair, missing, rated)
+    if conditions.empty or max(len(x.categories) for x in _in_use(stimulus, response, rated)) <= 2:
+        return _paired(table, stimulus, response, pair, rated)
+    found = np.zeros((3, len(table))) + np.array([0, 0, np.nan])[:, None]
+    pairing, sources = {}, {}
+    for key, rows in conditions.groupby(list(conditions), observed=True).indices.items():
+        if not rated[rows].any():
+            continue
+        name = " ".join(map(str, key)) if isinstance(key, tuple) else key
+        own = table.select(np.isin(np.arange(len(table)), rows))
+        present = set(spelled(own, "stimulus"))
+        given = {x: y for x, y in (pair or {}).items() if canonical(x) in present}
+        each = _paired(own, *_codes(own, given, missing, rated[rows]), given, rated[rows])
+        found[:, rows] = each[:3]
+        pairing |= {f"{x} ({name})": y for x, y in each.pairing.items()}
+        sources[each.paired_by] = True
+    return Sides(*found[:2].astype(np.int8), found[2], pairing, " and ".join(sources))
+
+
+def _codes(
+    table: Table, pair: Mapping[Any, Any] | None, missing: Collection[str], rated: np.ndarray
+) -> tuple[pd.Categorical, pd.Categorical]:
     stimuli, responses = (
         [canonical(x) for x in each] for each in (pair or {}, (pair or {}).values())
     )
     stimulus = values_of(table, "stimulus", missing, stimuli)
-    if word := _second_value(table, "stimulus", stimulus, np.ones(len(table), bool), missing):
+    if word := _second_value(table, "stimulus", stimulus, np.ones_like(rated), missing):
         stimulus = values_of(table, "stimulus", missing, [*stimuli, word])
     response = values_of(table, "response", missing, responses)
     if (
@@ -128,21 +169,69 @@ def sides(
                 f"in a go/no-go task, give --pair STIMULUS={word}; if not, --missing {word!r}"
             )
         response = values_of(table, "response", missing, [*responses, word])
-    for role, values in {"stimulus": stimulus, "response": response}.items():
-        if len(found := list(values.categories)) > 2 or len(found) < (
-            2 if role == "stimulus" else 1
-        ):
+    return stimulus, response
+
+
+def _in_use(
+    stimulus: pd.Categorical, response: pd.Categorical, rated: np.ndarray
+) -> list[pd.Categorical]:
+    """Beyond two, without the codes that only occur in rows which are left out anyway."""
+    counted = rated & (stimulus.codes >= 0) & (response.codes >= 0)
+    return [
+        x.set_categories(x[counted].remove_unused_categories().categories)
+        if len(x.categories) > 2 and counted.any()
+        else x
+        for x in (stimulus, response)
+    ]
+
+
+def _paired(
+    table: Table,
+    stimulus: pd.Categorical,
+    response: pd.Categorical,
+    pair: Mapping[Any, Any] | None,
+    rated: np.ndarray,
+) -> Sides:
+    no_stimulus, no_response = stimulus.codes < 0, response.codes < 0
+    stimulus, response = _in_use(stimulus, response, rated)
+    signed = _signed_strength(stimulus)
+    strength = np.full(len(table), np.nan) if signed is None else np.abs(signed)
+    if signed is not None:
+        side = np.select([signed < 0, signed > 0], [0, 1], -1)
+        stimulus = pd.Categorical.from_codes(side, pd.Index(["negative", "positive"]))
+    for role, values, least in (("stimulus", stimulus, 2), ("response", response, 1)):
+        if not least <= len(found := list(values.categories)) <= 2:
             raise ValueError(
                 f"{table.name} is not a two-choice task: column {table.columns[role].name!r} "
                 f"has {len(found)} values ({', '.join(found[:8])}{', ...' * (len(found) > 8)}). "
-                "If some mean no answer, give --missing VALUE; to leave out rows, --where"
+                "If some mean no answer, give --missing VALUE; if tasks have codes of their own, "
+                "--by COLUMN; to leave out rows, --where"
             )
-    crossed, source = _crossed(table, stimulus, response, pair or {})
-    side = np.where(response.codes < 0, -1, response.codes ^ crossed)
-    pairing = {
-        stimulus.categories[i ^ crossed]: label for i, label in enumerate(response.categories)
-    }
-    return stimulus.codes, side, {"pairing": dict(sorted(pairing.items())), "paired_by": source}
+    crossed, source = _crossed(table, stimulus, response, pair or {}, signed=signed is not None)
+    pairing = {stimulus.categories[i ^ crossed]: x for i, x in enumerate(response.categories)}
+    return Sides(
+        np.where(no_stimulus, -1, np.maximum(stimulus.codes, 0)),
+        np.where(no_response, -1, np.maximum(response.codes, 0) ^ crossed),
+        strength,
+        dict(sorted(pairing.items())),
+        source,
+    )
+
+
+def _signed_strength(stimulus: pd.Categorical) -> np.ndarray | None:
+    """Each row's number, if there are over two and the negative ones mirror the positive ones.
+
+    A code such as -1 beside the stimuli 1 and 2 mirrors nothing.
+    """
+    values = np.array([cells.to_number(x) for x in stimulus.categories])
+    if len(values) <= 2 or np.isnan(values).any():
+        return None
+    signed = np.append(values, np.nan)[stimulus.codes]
+    sides = -signed[signed < 0], signed[signed > 0]
+    if min(map(len, sides)) <= _LEAST_SHARE_OF_A_SIGN * sum(map(len, sides)):
+        return None
+    kinds, sizes = sorted(len(np.unique(x)) for x in sides), sorted(map(np.median, sides))
+    return signed if kinds[1] < 2 * kinds[0] and sizes[1] < 5 * sizes[0] else None
 
 
 def _second_value(
@@ -158,7 +247,12 @@ def _second_value(
 
 
 def _crossed(
-    table: Table, stimulus: Any, response: Any, pair: Mapping[Any, Any]
+    table: Table,
+    stimulus: pd.Categorical,
+    response: pd.Categorical,
+    pair: Mapping[Any, Any],
+    *,
+    signed: bool,
 ) -> tuple[bool, str]:
     """Whether the first response is the right one for the second stimulus."""
     stimuli, responses = list(stimulus.categories), list(response.categories)
@@ -189,6 +283,10 @@ def _crossed(
                 "responses, or fit each half with --where"
             )
         return bool(straight < 0.5), f"column {column}"
+    if signed:  # a signed strength has no labels in common with the responses
+        answered = (stimulus.codes >= 0) & (response.codes >= 0)
+        same = (stimulus.codes == response.codes)[answered]
+        return bool(same.mean() < 0.5), "the commoner response to each sign"
     if named is None:
         raise ValueError(f"{table.name} does not say which response is right. {advice}")
     return named, "their labels"

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import ArrayLike
 
-from metajax.io.cells import MISSING, natural_order, simplify
+from metajax.io.cells import simplify
 from metajax.io.reader import ALIASES, Where
 from metajax.io.table import Table
 from metajax.io.trials import Sources, read_trials
-from metajax.metad import coding, ratings, screens
+from metajax.metad import coding, direction, ratings, screens
+from metajax.metad.difficulty import ROLE, levels_of, pooled_conditions
 
 MOST_TABLES = 2_000_000
 _MOST_CONDITIONS = 12
@@ -35,14 +36,22 @@ class Counted(NamedTuple):
     """`[table, stimulus, response, rating]`, unpadded, with the least confident rating first."""
     report: dict[str, Any]
     bins: pd.DataFrame | None
+    by_level: np.ndarray
+    """The counts as `[table, level, stimulus, response, rating]`. A table may lack some levels."""
+    difficulties: list[str]
+    """The names of those levels, in sorted order. Without a difficulty there is one, named ""."""
+    reversed: np.ndarray
+    """The tables of subjects who are clearly surer of their errors than of their right answers."""
 
 
 def load(
     source: Sources,
     *,
     by: str | Sequence[str] = (),
+    difficulty: str | None = None,
     pair: Mapping[Any, Any] | None = None,
     levels: Sequence[Any] | None = None,
+    reverse_scale: bool | None = None,
     bins: int | None = None,
     edges: Sequence[float] | None = None,
     missing: Sequence[Any] = (),
@@ -58,8 +67,11 @@ def load(
     Args:
         source: trials or counts: a file, a DataFrame, or a folder or list of subjects' files.
         by: columns whose conditions are counted apart.
+        difficulty: the column of its levels, or "none" to pool them. By default it is a signed
+            stimulus, or else a column with a usual name, such as contrast, that `by` does not name.
         pair: {stimulus: its right response}, where the table cannot say.
         levels: the ratings, from least to most confident.
+        reverse_scale: True if a low number means sure. False keeps a scale that looks reversed.
         bins: cut each subject's confidence into this many quantiles.
         edges: cut confidence at these values; one at an edge goes below it.
         missing: more values that mean no answer.
@@ -81,13 +93,15 @@ def load(
     }:
         raise ValueError(f"--by takes a column of conditions, not {taken.pop()!r}")
     conditions = {f"by {name}".lower(): name for name in by}
+    pool = difficulty is not None and difficulty.lower() == "none"
+    graded = {ROLE: difficulty} if difficulty is not None and not pool else {}
     layouts = [[*_CHOICE, "confidence"], [*_CHOICE, "rating"]]
     marks = {f"rating {name}".lower(): name for name in rating_rows or {}}
     table, notes = read_trials(
         source,
         [[*each, *marks] for each in (*layouts, _CHOICE if marks else [*_CHOICE, "trial_type"])],
-        ["count", "correct", "training", *conditions],
-        columns={**(columns or {}), **conditions},
+        ["count", "correct", "training", *conditions, *graded],
+        columns={**(columns or {}), **conditions, **graded},
         where=where,
         aliases={**_ALIASES, **{role: [name] for role, name in marks.items()}},
         subject_per_file=subject_per_file,
@@ -106,19 +120,24 @@ def load(
     if not len(table):
         raise ValueError(f"every row of {table.name} is marked as practice: add --keep-practice")
 
-    stimulus, response, pairing = coding.sides(table, pair, missing)
     confidence, listed = ratings.confidence_of(table, role, levels, missing)
     keys = {"subject": table.labels("subject")}
     keys |= {name: table.labels(role, required=False) for role, name in conditions.items()}
+    named = pd.DataFrame(keys)
+    placed = named.notna().all(axis=1).to_numpy()
+    stimulus, response, strength, pairing, paired_by = coding.sides(
+        table, pair, missing, placed & ~np.isnan(confidence), named[by]
+    )
     absent = {
-        "no condition": np.any([labels.isna() for labels in keys.values()], axis=0),
+        "no condition": ~placed,
         "no stimulus": stimulus < 0,
         "no response": response < 0,
         "no confidence": np.isnan(confidence),
+        "a strength of zero": strength == 0,
     }
     usable = np.ones(len(table), bool)
     words = {}
-    for (reason, lacking), own in zip(absent.items(), (None, *_CHOICE, role), strict=True):
+    for (reason, lacking), own in zip(absent.items(), (None, *_CHOICE, role, None), strict=True):
         if own and (usable & lacking).any():
             texts = pd.Series(table.select(usable & lacking).labels(own, required=False))
             words[reason] = texts.value_counts().head(_MOST_WORDS_NAMED).to_dict()
@@ -126,48 +145,68 @@ def load(
     if not usable.any():
         raise ValueError(f"no row of {table.name} has a stimulus, a response and a confidence")
 
-    _refuse_two_sided(table, confidence[usable], response[usable])
-    if (
-        role == "rating"
-        and "count" in table
-        and listed is None
-        and len(np.unique(confidence[usable])) <= ratings.MOST_RATINGS
-    ):
-        listed = np.unique(confidence[usable])  # counts come in the bins that their owner chose
-
-    grouped = pd.DataFrame(keys).groupby(list(keys), observed=True)
+    grouped = named.groupby(list(keys), observed=True)
     tables = grouped.size().index.to_frame(index=False).astype(str)
     if len(tables) > MOST_TABLES:
         raise ValueError(
             f"{len(tables):,} subjects and conditions is over the limit of {MOST_TABLES:,}"
         )
-    index = grouped.ngroup().to_numpy()[usable].astype(int)
-    weight = _weights(table, role)[usable]
-    trials = pd.DataFrame(
-        {"subject": keys["subject"][usable], "confidence": confidence[usable], "count": weight}
+    index, weight = grouped.ngroup().to_numpy()[usable].astype(int), _weights(table, role)[usable]
+    stimulus, response, strength, confidence = (
+        x[usable] for x in (stimulus, response, strength, confidence)
     )
-    rated = ratings.to_ratings(trials, listed, bins, edges)
-    counts = np.zeros((len(tables), 2, 2, rated.levels))
-    np.add.at(counts, (index, stimulus[usable], response[usable], rated.rating), weight)
+    table, right = table.select(usable), stimulus == response
+    direction.refuse_two_sided(table.name, confidence, response, weight)
+    if listed is None and edges is None:
+        ratings.refuse_strays(table, role, confidence, typos=bins is None and "count" not in table)
+    if "count" in table and listed is None and len(np.unique(confidence)) <= ratings.MOST_RATINGS:
+        listed = np.unique(confidence)  # counts come in the bins that their owner chose
 
-    def mean_confidence(kept: Any) -> "pd.Series[float]":
-        sums = (np.bincount(index, kept * weight * x, len(tables)) for x in (confidence[usable], 1))
+    trials = {"subject": keys["subject"][usable], "confidence": confidence, "count": weight}
+    rated = ratings.to_ratings(pd.DataFrame(trials), listed, bins, edges)
+    if reverse_scale:
+        rated, confidence = ratings.turned_round(rated, confidence)
+    signed = None if np.isnan(strength).all() else strength
+    graded_by = levels_of(table, signed, index, stimulus, right, weight, search=not pool, taken=by)
+    counts = np.zeros((len(tables), len(graded_by.names), 2, 2, rated.levels))
+    np.add.at(counts, (index, graded_by.level, stimulus, response, rated.rating), weight)
+    backwards = np.zeros(len(tables), bool)
+    if reverse_scale is not False:
+        backwards = direction.reversed_tables(table.name, tables, counts)
+
+    def mean_confidence(kept: np.ndarray | bool) -> "pd.Series[float]":
+        sums = (np.bincount(index, kept * weight * x, len(tables)) for x in (confidence, 1))
         return pd.Series(next(sums)) / pd.Series(next(sums))
 
-    right = (stimulus == response)[usable]
     tables["mean_confidence"] = mean_confidence(True)
     tables["delta_conf"] = mean_confidence(right) - mean_confidence(~right)
+    strata, roles = index * len(graded_by.names) + graded_by.level, table.roles()
+    roles["ignored_columns"] = [x for x in roles["ignored_columns"] if x != graded_by.column]
     report = {
-        **table.roles(),
+        **roles,
         "rows": rows,
         "rows_left_out": {reason: count for reason, count in left_out.items() if count},
         "values_left_out": {reason: found for reason, found in words.items() if found},
         "warnings": notes,
-        "pooled_conditions": _pooled(table.others[usable]),
-        **pairing,
+        "difficulty": graded_by.column
+        and {"column": graded_by.column, "rule": graded_by.rule, "levels": graded_by.names},
+        "pooled_conditions": pooled_conditions(
+            table, strata, right, weight, [*by, graded_by.column or ""]
+        ),
+        "pairing": pairing,
+        "paired_by": paired_by,
         "ratings": {"count": rated.levels, **rated.report},
     }
-    return Counted(tables, list(keys), counts, report, rated.bins)
+    return Counted(
+        tables,
+        list(keys),
+        counts.sum(axis=1),
+        report,
+        rated.bins,
+        counts,
+        graded_by.names,
+        backwards,
+    )
 
 
 def from_vectors(nr_s1: ArrayLike, nr_s2: ArrayLike) -> pd.DataFrame:
@@ -190,17 +229,6 @@ def from_vectors(nr_s1: ArrayLike, nr_s2: ArrayLike) -> pd.DataFrame:
     return pd.DataFrame({**columns, "count": counts.ravel()})
 
 
-def _refuse_two_sided(table: Table, confidence: np.ndarray, response: np.ndarray) -> None:
-    first, second = sorted(
-        (confidence[response == side] for side in range(2)), key=lambda x: x.sum() / max(len(x), 1)
-    )
-    if min(len(np.unique(x)) for x in (first, second)) > 1 and first.max() <= second.min():
-        raise ValueError(
-            f"{table.name}: confidence never overlaps between the two responses, so its scale runs "
-            "from sure of one to sure of the other. Give the distance from its middle instead"
-        )
-
-
 def _weights(table: Table, role: str) -> np.ndarray:
     """In a table of trials, `count` might be anything, such as a number of dots."""
     if "count" not in table:
@@ -218,13 +246,3 @@ def _weights(table: Table, role: str) -> np.ndarray:
     count = table.numbers("count")
     table.refuse("count", ~((count >= 0) & (count == np.round(count))), "an unpadded, whole count")
     return count
-
-
-def _pooled(others: pd.DataFrame) -> dict[str, list[str]]:
-    """The other columns that look like conditions."""
-    found = {
-        str(name): pd.Series(column.dropna().unique()).astype(str)
-        for name, column in others.items()
-    }
-    found = {name: x[~x.str.strip().str.lower().isin(MISSING)] for name, x in found.items()}
-    return {name: natural_order(x) for name, x in found.items() if 2 <= len(x) <= _MOST_CONDITIONS}

@@ -12,6 +12,8 @@ from metajax.io.table import Table
 from metajax.metad.coding import canonical, refuse_answers_in_words, spelled, values_of
 
 MOST_LEVELS_AS_THEY_ARE, MOST_RATINGS, DEFAULT_BINS = 12, 30, 4
+_MISSING_CODES = (-9999, -999, -99, -9, -1, 9, 99, 999, 9999)
+_MOST_TYPOS, _FEWEST_ROWS_TO_TELL = 0.01, 20
 
 
 class Ratings(NamedTuple):
@@ -60,19 +62,70 @@ def _as_numbers(table: Table, role: str, missing: Collection[str]) -> np.ndarray
                 "confident, as in --ratings low,medium,high"
             )
     refuse_answers_in_words(table, role, unknown)
-    advice = "If it means no answer, give it to --missing; if not, give --ratings"
-    table.refuse(role, np.isin(confidence, levels[_missing_codes(levels)]), "a rating", advice)
     return confidence
 
 
+def refuse_strays(table: Table, role: str, confidence: np.ndarray, *, typos: bool) -> None:
+    """Codes for no answer and `typos` would be ratings, and would change everybody's scale."""
+    levels, rows = np.unique(confidence, return_counts=True)
+    stray = _missing_codes(levels)
+    if typos and not stray.any():
+        stray = _off_the_scale(levels, rows)
+    advice = (
+        "If it means no answer, give it to --missing; if it is a rating, list all in --ratings or "
+        "give --edges"
+    )
+    if stray.any():
+        expected = f"a rating like the others, from {levels[~stray][0]:g} to {levels[~stray][-1]:g}"
+        table.refuse(role, np.isin(confidence, levels[stray]), expected, advice)
+
+
 def _missing_codes(levels: np.ndarray) -> np.ndarray:
-    """Customary codes for no answer, where they lie well outside the other levels."""
-    suspect = np.isin(levels, (-9999, -999, -99, -9, -1, 9, 99, 999, 9999))
+    """Customary codes that lie apart from the other levels, or are the only negative ones."""
+    suspect = np.isin(levels, _MISSING_CODES)
     others = levels[~suspect]
     if len(others) < 2:
         return np.zeros(len(levels), bool)
-    reach = max(1.5 * np.diff(others).max(), np.ptp(others) / 2)
-    return suspect & ((levels < others[0] - reach) | (levels > others[-1] + reach))
+    reach = max(1.5 * np.diff(others).max(), np.ptp(others) / 10)
+    negative = (levels < 0) & (others[0] >= 0) & (len(others) > 2)
+    return suspect & (negative | (levels < others[0] - reach) | (levels > others[-1] + reach))
+
+
+def _off_the_scale(levels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Of a scale of even steps: rare values that are no step of it, and an end far from it."""
+    few = max(1, _MOST_TYPOS * rows.sum()) if rows.sum() >= _FEWEST_ROWS_TO_TELL else 0
+    by_rarity = np.argsort(rows, kind="stable")
+    common = np.ones(len(levels), bool)
+    common[by_rarity[rows[by_rarity].cumsum() <= few]] = False
+    scale = levels[common]
+    if not 2 <= len(scale) <= MOST_LEVELS_AS_THEY_ARE + 1:
+        return np.zeros(len(levels), bool)
+    for end, rest in ((scale[0], scale[1:]), (scale[-1], scale[:-1])):
+        even = len(rest) > 2 and np.allclose(np.diff(rest), rest[1] - rest[0])
+        if even and np.abs(rest - end).min() > np.ptp(rest):
+            return levels == end
+    steps = (levels - scale[0]) / np.diff(scale).min()
+    on_a_step = np.abs(steps - steps.round()) < 0.05
+    if not on_a_step[common].all():
+        return np.zeros(len(levels), bool)
+    # Rare ratings at the ends are real if no step is skipped on the way to them.
+    low, high, used = 0, round(steps[common][-1]), set(steps[on_a_step].round())
+    while low - 1 in used:
+        low -= 1
+    while high + 1 in used:
+        high += 1
+    return ~on_a_step | (steps.round() < low) | (steps.round() > high)
+
+
+def quantile_bins(
+    group: np.ndarray, values: np.ndarray, weight: np.ndarray, count: int
+) -> np.ndarray:
+    """Each value's quantile in its group, from 0. Ties go together, to where their middle lies."""
+    ties = pd.Series(weight).groupby([group, values])
+    sizes = ties.sum()
+    each = sizes.groupby(level=0)
+    middle = ((each.cumsum() - sizes / 2) / each.transform("sum")).fillna(0).to_numpy()
+    return np.minimum(middle * count, count - 1).astype(int)[ties.ngroup()]
 
 
 def to_ratings(
@@ -93,20 +146,20 @@ def to_ratings(
             {"levels": distinct.tolist()},
         )
 
-    # A value goes to the quantile in which the middle of its ties lies, so ties stay together.
     count = check_count("bins", DEFAULT_BINS if bins is None else bins, least=2, most=MOST_RATINGS)
-    ties = trials.groupby(["subject", "confidence"], observed=True)
-    sizes = ties["count"].sum()
-    each = sizes.groupby(level="subject", observed=True)
-    quantile = (
-        ((each.cumsum() - sizes / 2) / each.transform("sum") * count)
-        .fillna(0)
-        .astype(int)
-        .clip(upper=count - 1)
-    )
-    ranges = (
-        quantile.add(1).rename("rating").reset_index().groupby(["subject", "rating"], observed=True)
-    )
+    subject = trials["subject"].cat.codes.to_numpy()
+    rating = quantile_bins(subject, confidence, trials["count"].to_numpy(), count)
+    ranges = trials.assign(rating=rating + 1).groupby(["subject", "rating"], observed=True)
     table = ranges["confidence"].agg(lowest="min", highest="max").reset_index()
     rule = f"{count} quantiles of each subject's own confidence, with ties kept together"
-    return Ratings(quantile.to_numpy()[ties.ngroup()], count, {"bins": rule}, table)
+    return Ratings(rating, count, {"bins": rule}, table)
+
+
+def turned_round(rated: Ratings, confidence: np.ndarray) -> tuple[Ratings, np.ndarray]:
+    """For a scale on which a low number means sure. Confidence is mirrored within its range."""
+    report = {name: x[::-1] if isinstance(x, list) else x for name, x in rated.report.items()}
+    bins = rated.bins
+    if bins is not None:
+        bins = bins.assign(rating=rated.levels + 1 - bins["rating"])
+    turned = Ratings(rated.levels - 1 - rated.rating, rated.levels, report, bins)
+    return turned, confidence.min() + confidence.max() - confidence

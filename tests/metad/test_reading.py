@@ -43,15 +43,15 @@ def test_labels_are_paired_by_name_by_accuracy_or_by_option(trials):
         metad.fit(trials.assign(stimulus=trials.index % 3))
 
 
-def test_what_is_left_out_and_pooled_is_reported(trials):
+def test_what_is_left_out_is_reported(trials):
     extra = trials.head(7).astype(str)
     extra.loc[:1, "response"], extra.loc[2:2, "confidence"] = "TIMEOUT", "Nan"
     extra["Training"] = [0, 0, 0, 1, 1, 1, 1]
-    table = pd.concat([trials.assign(Training=0, contrast=trials.index % 2), extra])
+    table = pd.concat([trials.assign(Training=0, hand=trials.index % 3), extra])
     assert_same(table, trials)
     summary = metad.fit(table).summary
     assert summary["rows_left_out"] == {"practice": 4, "no response": 2, "no confidence": 1}
-    assert list(summary["pooled_conditions"]) == ["contrast"]
+    assert not summary["pooled_conditions"]
 
 
 def test_ratings_that_are_words_or_continuous(trials):
