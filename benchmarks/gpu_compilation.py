@@ -6,6 +6,7 @@ compiler does not know counts once, and a conditional counts as its larger branc
 """
 
 import collections
+import dataclasses
 import functools
 import importlib.util
 import re
@@ -88,6 +89,8 @@ def measure(method):
 
     # The study comes first, so that it finds nothing traced already.
     scorer = Scorer(method, metagen.engines.ENGINES[method].particles, CATEGORIES, SCENES)
+    if hasattr(scorer, "few_frames"):  # as the study sets it, since 0.2.0
+        scorer = dataclasses.replace(scorer, few_frames=True)
     study = driver._sharded(scorer, True, STUDY_CHUNK, tuple(devices))
     arguments = (np.uint32(SYSTEMS), jax.random.key(0), (model, model)), np.zeros(1, np.uint32)
     cost, whole = timed(lambda: compile_for_it(study, *arguments))

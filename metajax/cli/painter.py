@@ -7,6 +7,7 @@ command's own start, and its figures are drawn side by side.
 import contextlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -32,4 +33,7 @@ def painter(figures: Sequence[str]) -> Iterator[Callable[[object], dict[str, byt
         try:
             yield paint
         finally:
+            if sys.platform == "linux":  # with its forks
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
             process.kill()

@@ -1,6 +1,6 @@
 """The paper's observation model: independent frames, with two error rates for each category."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -39,8 +39,6 @@ class IndependentFrames:
     false_alarm: Beta
     miss: Beta
     frames: tuple[int, int]
-    many_frames: bool = field(default=True, metadata={"static": True})
-    """Whether a simulated scene can have more frames than `random.FEW_TRIALS`."""
 
     def prior(self, categories: int) -> Rates:
         priors = Rates(self.false_alarm, self.miss)

@@ -135,7 +135,8 @@ class Mixture(NamedTuple):
         if self.sizes.cap >= self.sizes.categories:
             return None
         inexact = 2 * self.sizes.nodes - 1 < self.sizes.categories
-        crowded = inexact & (self.shares[0] > _MOST_ON_THE_FIRST_NODE * self.total)
+        first = self.shares[0] * self.possible[0]
+        crowded = inexact & (first > _MOST_ON_THE_FIRST_NODE * self.total)
         return crowded | (add_up(world.astype(jnp.int32)) >= self.sizes.cap)
 
 

@@ -11,7 +11,6 @@ from metajax.metagen.counts import IndependentFrames
 from metajax.metagen.parts import Model
 from metajax.metagen.scene_size import PoissonSize
 from metajax.numerics.beta import Beta
-from metajax.numerics.random import FEW_TRIALS
 
 MOST_FRAMES = 2**24
 """Beyond this, float32 cannot tell a count from the next."""
@@ -51,7 +50,7 @@ def paper_model(
         Beta(*(_number(f"the {name} prior", x, 1e-3, 1e9, most_axes=1) for x in _pair(name, pair)))
         for name, pair in (("false_alarm", false_alarm), ("miss", miss))
     ]
-    return Model(world, IndependentFrames(priors[0], priors[1], (fewest, most), most > FEW_TRIALS))
+    return Model(world, IndependentFrames(priors[0], priors[1], (fewest, most)))
 
 
 def describe(model: Any) -> dict[str, Any]:

@@ -35,20 +35,36 @@ def simulate(
     categories = check_count("categories", categories, most=validation.MOST_CATEGORIES)
     validation.check_size(model, categories, scenes=scenes)
     validation.check_room_in_prior(model, categories)
-    return _simulate(key, model, scenes, categories)
+    return _simulate(key, model, scenes, categories, has_few_frames(model))
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
-def _simulate(key: PRNGKeyArray, model: Model, scenes: int, categories: int) -> Simulation:
-    kernel = functools.partial(simulate_systems, scenes=scenes, categories=categories)
+def has_few_frames(model: Model) -> bool:
+    """Whether every scene is known to be so short that drawing it needs no loop."""
+    most = _paper_observation(model).frames[1]
+    return not isinstance(most, jax.core.Tracer) and bool(most <= random.FEW_TRIALS)
+
+
+def _paper_observation(model: Model) -> IndependentFrames:
+    if not isinstance(model.observation, IndependentFrames):
+        raise ValueError("only the paper's observation model can be simulated")
+    return model.observation
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3, 4))
+def _simulate(
+    key: PRNGKeyArray, model: Model, scenes: int, categories: int, few_frames: bool
+) -> Simulation:
+    kernel = functools.partial(
+        simulate_systems, scenes=scenes, categories=categories, few_frames=few_frames
+    )
     return systems_last(kernel)(model, random.key_words(key))
 
 
-def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: int) -> Simulation:
+def simulate_systems(
+    model: Model, seed: random.Seed, scenes: int, categories: int, few_frames: bool = False
+) -> Simulation:
     """`simulate`, with systems on the last axis."""
-    if not isinstance(model.observation, IndependentFrames):
-        raise ValueError("only the paper's observation model can be simulated")
-    (fewest, most), many_frames = model.observation.frames, model.observation.many_frames
+    fewest, most = _paper_observation(model).frames
     parameter_seed, scene_seed = random.branch(seed)
     parameters = parts.draw(parameter_seed, model.prior(categories, (1, seed.shape[-1])))
     false_alarm, miss = parameters.observation
@@ -59,7 +75,7 @@ def simulate_systems(model: Model, seed: random.Seed, scenes: int, categories: i
         frames = settle(fewest + jnp.floor(random.uniform(frame_seed, ()) * (most - fewest + 1)))
         chance = jnp.where(world, 1 - miss, false_alarm)
         trials = jnp.broadcast_to(frames, chance.shape)
-        detected = random.binomial(detection_seed, trials, chance, most if many_frames else None)
+        detected = random.binomial(detection_seed, trials, chance, None if few_frames else most)
         return world, detected, frames
 
     world, detected, frames = map_scenes(draw_scenes, random.branch(scene_seed, scenes), categories)

@@ -121,7 +121,7 @@ def raise_if_known(status: ArrayLike) -> None:
     if status == Status.SIZE_CAP_REACHED:
         raise ValueError(
             "a scene may hold more categories than the model computes: "
-            "give paper_model a larger size_cap"
+            "assume priors that are nearer the truth, or give paper_model a larger size_cap"
         )
     if status == Status.INVALID_INPUT:
         raise ValueError("the model's priors, or an earlier scene's counts, are impossible")

@@ -2,10 +2,12 @@
 
 import contextlib
 import io
-import multiprocessing.pool
+import itertools
+import multiprocessing
 import os
 import pickle
 import sys
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 import matplotlib.backends.backend_agg  # noqa: F401  # imported while the command computes
 
@@ -22,12 +24,20 @@ def paint(name: str, result: object) -> tuple[str, bytes]:
 
 
 # Forks share the imports and draw side by side, but only Linux makes them safely.
+pool: Executor
 if sys.platform == "linux":
-    pool = multiprocessing.get_context("fork").Pool(len(FIGURES))
+    pool = ProcessPoolExecutor(len(FIGURES), multiprocessing.get_context("fork"))
 else:
-    pool = multiprocessing.pool.ThreadPool(1)
-with contextlib.suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):  # the command died
+    pool = ThreadPoolExecutor(1)
+with (
+    pool,
+    contextlib.suppress(EOFError, pickle.UnpicklingError, BrokenPipeError),
+):  # the command died
     result = pickle.load(sys.stdin.buffer)
-    pickle.dump(dict(pool.starmap(paint, [(name, result) for name in FIGURES])), sys.stdout.buffer)
+    try:
+        pictures = dict(pool.map(paint, FIGURES, itertools.repeat(result)))
+    except BrokenExecutor:  # a fork was killed, which the command reports
+        sys.exit(1)
+    pickle.dump(pictures, sys.stdout.buffer)
     sys.stdout.flush()
 os._exit(0)  # taking the modules apart would keep the command waiting

@@ -54,7 +54,10 @@ def recency(table: Sources, *, seed: int = 0, **reading: Any) -> Recency:
     )
     found["p"] = [2 * NormalDist().cdf(-abs(z)) for z in found["z"]]
     counts = {"blocks": len(complete), "blocks_left_out": len(frame) - len(complete)}
-    return Recency(provenance("spe recency", settings) | counts | {"warnings": notes}, found)
+    return Recency(
+        provenance("spe recency", settings, estimates="float64") | counts | {"warnings": notes},
+        found,
+    )
 
 
 def _quarters(data: experiment.Experiment) -> pd.DataFrame:

@@ -69,4 +69,6 @@ def test_a_summary_names_the_precision_that_was_used():
     fits = [each.fit(each.simulate(n_subjects=2).trials) for each in (metad, spe)]
     assert fits[0].summary["precision"] == {"estimates": "float64"}
     assert fits[1].summary["precision"] == {"estimates": "float32", "predictions": "float64"}
+    recency = spe.recency(spe.simulate(n_subjects=2).trials)
+    assert recency.summary["precision"] == {"estimates": "float64"}
     assert '"float64": false' not in json.dumps([fit.summary for fit in fits])

@@ -79,6 +79,12 @@ def test_under_a_cap_it_is_right_or_says_that_it_is_capped(categories, seed, hel
         np.testing.assert_array_equal(best, expected[1])
 
 
+@pytest.mark.parametrize("categories", [27, 200])
+def test_a_scene_in_which_nothing_looks_present_is_not_capped(categories):
+    *_, capped = solve(metagen.paper_model(size_cap=10), np.full(categories, -100, np.float32))
+    assert not capped
+
+
 def assert_follows(drawn, log_weights):
     drawn = np.asarray(drawn).reshape(len(drawn), -1)
     counts = np.bincount(2 ** np.arange(len(drawn))[::-1] @ drawn, minlength=len(log_weights))

@@ -1,3 +1,6 @@
+import dataclasses
+
+import jax
 import numpy as np
 from scipy import stats
 
@@ -24,3 +27,15 @@ def test_draws_follow_the_model():
     )
     assert_mean((detected - exact.mean()).reshape(-1, 3), 0)
     assert_mean(((detected - exact.mean()) ** 2 - exact.var()).reshape(-1, 3), 0)
+
+
+def test_frames_are_data_that_can_be_replaced_and_mapped_over():
+    short, key = metagen.paper_model(), jax.random.key(0)
+    long = metagen.Model(short.world, dataclasses.replace(short.observation, frames=(200, 200)))
+    both = jax.tree.map(lambda *each: np.stack(each), short, long)
+    mapped = jax.vmap(lambda model: metagen.simulate(key, model).detected)(both)
+    for model, detected in zip(
+        (short, metagen.paper_model(frames=(200, 200))), mapped, strict=True
+    ):
+        np.testing.assert_array_equal(detected, metagen.simulate(key, model).detected)
+    np.testing.assert_array_equal(mapped[1], metagen.simulate(key, long).detected)

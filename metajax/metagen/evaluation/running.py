@@ -13,6 +13,7 @@ from metajax.metagen import validation
 from metajax.metagen.evaluation.scoring import Score, Scorer
 from metajax.metagen.model import describe, paper_model
 from metajax.metagen.parts import Model
+from metajax.metagen.simulation import has_few_frames
 
 SIZE_CAP = 24
 """Poisson(1) leaves 1e-25 beyond this size, and cost is proportional to it."""
@@ -100,7 +101,7 @@ def check_setting(
     batch.check_memory(
         min(chunk, systems) * each_system, advice, host=200 * systems * bool(per_system)
     )
-    scorer = Scorer(method, particles, categories, scenes, bool(per_system))
+    scorer = Scorer(method, particles, categories, scenes, bool(per_system), has_few_frames(model))
     return Setting(scorer, systems, check_seed(seed), model, assumed, chunk)
 
 

@@ -57,6 +57,7 @@ class Scorer:
     categories: int
     scenes: int
     per_system: bool = False
+    few_frames: bool = False
 
     def __call__(self, keys: PRNGKeyArray, model: Model, assumed: Model) -> Score:
         # `systems_last` under `vmap` does the same, but traces everything twice.
@@ -66,7 +67,7 @@ class Scorer:
     def _score(self, model: Model, assumed: Model, seed: random.Seed) -> Score:
         engine, categories = ENGINES[self.method], self.categories
         system_seed, online_seed, back_seed, lesion_seed = random.branch(seed, 4)
-        truth = simulate_systems(model, system_seed, self.scenes, categories)
+        truth = simulate_systems(model, system_seed, self.scenes, categories, self.few_frames)
         counts = Counts(truth.detected.astype(float), truth.frames.astype(float))
         true_rates = Rates(truth.false_alarm, truth.miss)
         prior = parts.mean(assumed.prior(categories, (1, seed.shape[-1])))

@@ -119,12 +119,10 @@ def _cell(cell: dict[str, Any], common: dict[str, Any]) -> tuple[Any, Setting]:
     largest = max(cell["mean_objects"], cell["true_mean_objects"])
     cap = SIZE_CAP if not 2 < largest <= 1000 else math.ceil(SIZE_CAP + largest + 8 * largest**0.5)
 
-    def model(prior: Any, mean: float) -> Any:
-        made: Any = paper_model(
+    def model(prior: Any, mean: float) -> Model:
+        return paper_model(
             false_alarm=prior, miss=prior, mean_objects=mean, frames=cell["frames"], size_cap=cap
         )
-        # One program serves every number of frames.
-        return Model(made.world, dataclasses.replace(made.observation, many_frames=True))
 
     setting = check_setting(
         method=cell["method"],
@@ -135,6 +133,8 @@ def _cell(cell: dict[str, Any], common: dict[str, Any]) -> tuple[Any, Setting]:
         assumed=model(cell["prior"], cell["mean_objects"]),
         **common,
     )
+    # One program serves every number of frames.
+    setting = setting._replace(scorer=dataclasses.replace(setting.scorer, few_frames=False))
     # In brackets, so that a spreadsheet takes no pair for a time or a date.
     pairs = {name: "({:g}, {:g})".format(*cell[name]) for name in ("frames", "true_prior", "prior")}
     return tuple((cell | pairs | {"particles": setting.scorer.particles}).items()), setting
