@@ -1,5 +1,6 @@
 """What the text in a table's cells means."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -25,7 +26,12 @@ _IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
 
 def simplify(name: object) -> str:
     """A column's name without its case, padding and punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", str(name)).casefold()))
+    return _simplify(str(name))
+
+
+@functools.lru_cache(4096)
+def _simplify(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", name).casefold()))
 
 
 def arrow(texts: "pd.Series[str] | pd.Index[str]") -> pa.Array:

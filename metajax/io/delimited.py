@@ -25,7 +25,7 @@ The second keeps a title such as "Frame list" from passing for a header.
 MOST_COLUMNS = 5000
 ROWS_ABOVE_A_HEADER = 100
 _SEPARATORS = ",;\t| "
-_MOST_BYTES_HELD, _BYTES_THAT_SHOW_THE_ENCODING = 2**26, 2**24
+_MOST_BYTES_HELD = 2**26
 _BLOCK_BYTES = 2**22
 _HEAD_CHARACTERS = 2**20
 _ROWS_OF_A_TITLE = 10
@@ -36,9 +36,8 @@ _SAMPLE_LINES = 1000
 class File(NamedTuple):
     path: Path
     head: str
-    encoding: str
     content: bytes | None
-    """None for a large file, which is parsed from the disk."""
+    """None for a large file in UTF-8, which is parsed from the disk."""
 
 
 class Header(NamedTuple):
@@ -50,16 +49,12 @@ class Header(NamedTuple):
 
 
 def load(path: Path) -> File:
-    if text.size_of(path) <= _MOST_BYTES_HELD:
-        whole = text.read_text(path)
-        # An empty last row is added, and is lost only to a quote that never closes.
-        content = whole.rstrip("\r\n").encode() + b"\r\n\r\n"
-        return File(path, whole[:_HEAD_CHARACTERS], "utf_8", content)
-    with path.open("rb") as file:
-        head, encoding = text.decode(
-            path, file.read(_BYTES_THAT_SHOW_THE_ENCODING).rpartition(b"\n")[0]
-        )
-    return File(path, head[:_HEAD_CHARACTERS], encoding, None)
+    if text.size_of(path) > _MOST_BYTES_HELD and text.is_utf8(path):
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return File(path, file.read(_HEAD_CHARACTERS), None)
+    whole = text.read_text(path)
+    # An empty last row is added, and is lost only to a quote that never closes.
+    return File(path, whole[:_HEAD_CHARACTERS], whole.rstrip("\r\n").encode() + b"\r\n\r\n")
 
 
 def find_header(file: File, misfit: Misfit) -> Header:
@@ -92,16 +87,14 @@ def _to_pandas(column: pa.ChunkedArray) -> pd.api.extensions.ExtensionArray:
     if column.type != _CODES:
         return pd.arrays.ArrowExtensionArray(column)
     whole = column.combine_chunks()
-    return labels.of_distinct(
-        whole.indices.to_numpy(), pd.Index(pd.array(whole.dictionary, dtype="str"))
-    )
+    return labels.of_distinct(whole.indices.to_numpy(), pd.Index(labels.spelled(whole.dictionary)))
 
 
 def _possible_headers(lines: list[str]) -> Iterator[Header]:
     for above, separator in itertools.product(range(len(lines[:ROWS_ABOVE_A_HEADER])), _SEPARATORS):
         rows = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
         try:
-            if lines[above].strip():
+            if lines[above].strip() and (separator == "," or {separator, '"'} & set(lines[above])):
                 yield Header(next(rows), separator, above + 1, above + rows.line_num)
         except csv.Error:
             continue
@@ -110,14 +103,15 @@ def _possible_headers(lines: list[str]) -> Iterator[Header]:
 def _has_row_names(header: Header, lines: list[str]) -> bool:
     """R's write.table starts each row with a name, quoted or a number, that has no heading."""
     lines = [line for line in lines[header.last_line :] if line.strip()]
+    # Unquoted, a comma too many may as well be a decimal comma.
+    if not all(re.match('"' if header.separator == "," else r'["\d]', x) for x in lines):
+        return False
     try:
         rows = list(csv.reader(lines, delimiter=header.separator, skipinitialspace=True))
     except csv.Error:
         return False
     wider = {len(row) for row in rows} == {len(header.names) + 1} and any(x[-1] for x in rows)
-    # Unquoted, a comma too many may as well be a decimal comma.
-    named = all(re.match('"' if header.separator == "," else r'["\d]', x) for x in lines)
-    return wider and named and len({row[0] for row in rows}) == len(rows)
+    return wider and len({row[0] for row in rows}) == len(rows)
 
 
 def _repetitive(file: File, header: Header) -> list[int]:
@@ -147,7 +141,6 @@ def _parse(file: File, header: Header, places: list[int], as_codes: Sequence[int
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=header.last_line,
-                encoding=file.encoding,
                 block_size=_BLOCK_BYTES if file.content is None else len(file.content) + 1,
                 use_threads=False,  # threads do not count rows
             ),
@@ -163,9 +156,9 @@ def _parse(file: File, header: Header, places: list[int], as_codes: Sequence[int
                 include_columns=[names[place] for place in places],
             ),
         )
-    except (pa.ArrowInvalid, UnicodeError) as error:
+    except pa.ArrowInvalid as error:
         cause = "a quote opens and never closes" if "straddl" in str(error) else error
-        raise ValueError(f"{file.path} cannot be read as a table in UTF-8: {cause}") from None
+        raise ValueError(f"{file.path} cannot be read as a table: {cause}") from None
     if not ragged:
         return table
     rows = [_cells(file.path, header, header.row + 1 + place, x) for place, x in ragged.items()]

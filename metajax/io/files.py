@@ -6,17 +6,27 @@ from pathlib import Path
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet", *WORKBOOKS)
+_HIDDEN = (".", "~$", "__MACOSX")
 _NOTES = ("readme", "license", "licence")
 
 
 def files_in(folder: Path) -> list[Path]:
     """At any depth, without the hidden files that systems and editors leave."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(x.startswith((".", "~$", "__MACOSX")) for x in path.relative_to(folder).parts)
-        and path.is_file()
-    )
+    found, root, seen = [], folder.resolve(), set()
+    for parent, folders, names in folder.walk(on_error=_stop, follow_symlinks=True):
+        real = parent.resolve()
+        inside = real.is_relative_to(root) and real != root / parent.relative_to(folder)
+        if inside or real in seen or real in root.parents:  # a link to what is read anyway
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = [x for x in folders if not x.startswith(_HIDDEN)]
+        found += [parent / x for x in names if not x.startswith(_HIDDEN)]
+    return sorted(found, key=lambda x: x.parts)
+
+
+def _stop(error: OSError) -> None:
+    raise error
 
 
 def holds_data(path: Path, suffixes: Sequence[str] = TABLES) -> bool:

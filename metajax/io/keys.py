@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 
 
-def ordered(digits: Sequence[Any], lengths: Sequence[int]) -> np.ndarray:
-    """Mixed-radix numbers, whose digits are each below their length, sorted."""
+def packed(digits: Sequence[Any], lengths: Sequence[int]) -> np.ndarray:
+    """Mixed-radix numbers, whose digits are each below their length."""
     keys: np.ndarray = np.array(
         digits[0], np.int32 if math.prod(map(int, lengths)) < 2**31 else np.int64
     )
     for digit, length in zip(digits[1:], lengths[1:], strict=True):
         keys *= length
         keys += digit
+    return keys
+
+
+def ordered(digits: Sequence[Any], lengths: Sequence[int]) -> np.ndarray:
+    keys = packed(digits, lengths)
     keys.sort()
     return keys
 

@@ -9,15 +9,21 @@ import pyarrow as pa
 
 from metajax.io import cells
 
+_STR = pd.StringDtype("pyarrow", np.nan)
+
 
 def from_codes(codes: np.ndarray, texts: pa.Array | Iterable[str]) -> pd.Categorical:
     """With a text for each code. Equal texts merge."""
     encoded = pa.array(texts, cells.TEXT).dictionary_encode()
-    categories = pd.Index(pd.array(encoded.dictionary, dtype="str"))
+    categories = pd.Index(spelled(encoded.dictionary))
     merged = encoded.indices.to_numpy().astype(np.min_scalar_type(-len(categories) - 1))
     if len(categories) < len(merged) or codes.min(initial=0) < 0:
         codes = merged[codes]
     return of_distinct(codes, categories)
+
+
+def spelled(texts: pa.Array) -> pd.arrays.ArrowStringArray:
+    return pd.arrays.ArrowStringArray(texts, dtype=_STR)
 
 
 def of_distinct(codes: np.ndarray, names: "pd.Index[Any]") -> pd.Categorical:

@@ -1,5 +1,6 @@
 """The one reader of tables: finds the header, names columns by role, and selects rows."""
 
+import functools
 import itertools
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -15,7 +16,7 @@ from metajax.io import cells
 from metajax.io.delimited import MOST_COLUMNS
 from metajax.io.files import WORKBOOKS
 from metajax.io.sheets import Sheet, open_sheet
-from metajax.io.table import Table
+from metajax.io.table import Table, in_chunks
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 type Where = Mapping[str, object]
@@ -205,17 +206,19 @@ def _split(sheet: Sheet, wanted: _Wanted) -> list[Sheet]:
     return [Sheet.of(header, part) for header, part in zip(headers, parts, strict=True)]
 
 
-def _headings(sheet: Sheet, wanted: _Wanted) -> list[str]:
+def _headings(sheet: Sheet, wanted: _Wanted) -> pa.Array:
     names = {str(x).strip() for x in itertools.chain(sheet.header, *wanted.names.values())}
-    spellings = {
-        x for name in names - {""} for x in (name, name.lower(), name.upper(), name.title())
-    }
-    return [mark + name for name in spellings for mark in ("", " ", "\ufeff")]
+    return _spellings(frozenset(names - {""}))
 
 
-def _are_headings(column: "pd.Series[str]", headings: list[str]) -> np.ndarray:
+@functools.lru_cache(16)  # the files of a folder have the same header
+def _spellings(names: frozenset[str]) -> pa.Array:
+    cases = {x for name in names for x in (name, name.lower(), name.upper(), name.title())}
+    return pa.array([mark + name for name in cases for mark in ("", " ", "\ufeff")], cells.TEXT)
+
+
+def _are_headings(column: "pd.Series[str]", headings: pa.Array) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return np.zeros(len(column), bool)
-    if isinstance(column.array, pd.Categorical):  # pandas would hash every row
-        return np.append(column.array.categories.isin(headings), False)[column.array.codes]
-    return column.isin(headings).to_numpy(bool)
+    codes, chunks = in_chunks(column)
+    return np.concatenate([pc.is_in(x, headings) for x in chunks])[codes]

@@ -98,10 +98,7 @@ class Table:
         if pd.api.types.is_numeric_dtype(self.columns[role]):
             return self.columns[role].isna().to_numpy()
         spaces = filler + " \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
-        codes: slice | np.ndarray = slice(None)
-        texts = _chunks(self.columns[role])
-        if not texts:
-            codes, *texts = _encoded(self.columns[role])
+        codes, texts = in_chunks(self.columns[role])
         return np.concatenate(
             [pc.equal(pc.utf8_trim(x, spaces), "").fill_null(True) for x in texts]
         )[codes]
@@ -180,7 +177,15 @@ class Table:
         return distinct[codes]
 
 
-def _chunks(column: "pd.Series[Any]") -> list[pa.Array]:
+def in_chunks(column: "pd.Series[Any]") -> tuple[slice | np.ndarray, list[pa.Array]]:
+    """A column's texts with no copy of them, and the index that gives each row its own."""
+    if chunks := _chunks(column):
+        return slice(None), chunks
+    codes, texts = _encoded(column)
+    return codes, [texts]
+
+
+def _chunks(column: "pd.Series[Any] | pd.Index[Any]") -> list[pa.Array]:
     """Empty unless the column is held as Arrow strings."""
     if not isinstance(column.array, pd.arrays.ArrowExtensionArray):
         return []
@@ -197,7 +202,7 @@ def _encoded(column: "pd.Series[Any]") -> tuple[np.ndarray, pa.Array]:
             codes, values = pd.factorize(column)
         except TypeError:  # lists or mappings in cells
             codes, values = pd.factorize(column.map(str, na_action="ignore"))
-    if pd.api.types.is_integer_dtype(values) or _chunks(pd.Series(values)):
+    if pd.api.types.is_integer_dtype(values) or _chunks(values):
         texts = pa.chunked_array(pa.array(values.array)).combine_chunks().cast(cells.TEXT)
     else:
         whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in values.tolist())

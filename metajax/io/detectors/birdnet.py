@@ -157,7 +157,7 @@ def _recordings(found: Table, name: pd.Categorical) -> pd.Categorical:
     """The whole path. Kaleidoscope's table has it in three columns."""
     folders = [found.texts(x, required=False) for x in ("indir", "folder") if x in found]
     parts = [*folders, name] if "duration" in found else [name]
-    codes, first = number_rows(pd.DataFrame(dict(enumerate(x.codes for x in parts))))
+    codes, first = number_rows(*(x.codes for x in parts))
     paths = zip(*(part[first] for part in parts), strict=True)
     return labels.from_codes(
         codes, [posixpath.join(*(x.replace("\\", "/") for x in each)) for each in paths]

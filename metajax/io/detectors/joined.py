@@ -18,7 +18,8 @@ from metajax.io.detectors.sources import Read
 class Joined(NamedTuple):
     outputs: list[Output]
     frames: pd.DataFrame
-    """As in an `Output`, with each one's `file` and `place`, and `detector` as a position."""
+    """As in an `Output`, with each one's `file` and `place`, and `detector` as a position.
+    Frames with the same place and detector have the same `id`."""
     boxes: pd.DataFrame
     detectors: pd.DataFrame
     """Each one's `name`, and whether it is `complete`: every frame that it saw is in `frames`."""
@@ -66,14 +67,16 @@ def join(
         if table is not None and "detector" in table:
             places = paths.places_among(table["detector"], positions.index, loosely=False)
             table["detector"] = np.append(positions.to_numpy(), -1).astype(np.int32)[places]
-    complete = np.array([x.format.lists_empty_frames for x in outputs])[frames["file"]]
-    each = pd.Series(complete).groupby(frames["detector"]).all()
-    detectors["complete"] = each.reindex(detectors.index, fill_value=False)
+    complete = np.zeros(len(detectors), bool)
+    complete[frames["detector"]] = True
+    partial = np.repeat([not x.format.lists_empty_frames for x in outputs], sizes)
+    complete[frames["detector"][partial]] = False
+    detectors["complete"] = complete
     named = bool(read.named_by) or (entries is not None and "detector" in entries)
     if listing is None or entries is None:
         place = first = np.arange(len(frames), dtype=np.int32)
         if outputs[1:] or len(detectors) > 1:
-            place, first = number_rows(frames[["recording", "frame"]])
+            place, first = number_rows(frames["recording"], frames["frame"])
         frames["place"] = place
         distinct = frames[["recording", "frame"]].take(first).reset_index(drop=True)
         joined = Joined(outputs, frames, boxes, detectors, distinct, None, named)
@@ -84,6 +87,9 @@ def join(
             grouped,
             image_ids,
         )
+    frames["id"] = np.arange(len(frames), dtype=np.int32)
+    if outputs[1:] or listing or ignore_case:
+        frames["id"] = number_rows(frames["place"], frames["detector"])[0]
     _refuse_repeats(joined)
     _refuse_missing_scores(joined)
     return joined
@@ -129,7 +135,7 @@ def _on_the_list(joined: Joined, listing: Listing, grouped: bool, image_ids: str
     if in_recordings.any() and not listed_in.any() and not grouped:
         raise roles.missing(listing.name, listing.notes, "scene", ": the detections have scenes")
     loosely = any(x.format.names_are_paths for x in joined.outputs)
-    place, first = number_rows(entries[["recording", "frame"]])
+    place, first = number_rows(entries["recording"], entries["frame"])
     listed = (entries if len(first) == len(entries) else entries.take(first)).reset_index(drop=True)
     numbered = all(x.format.step and not x.format.names_are_paths for x in joined.outputs)
     frames["place"] = locate(
@@ -180,11 +186,7 @@ def _refuse_repeats(joined: Joined) -> None:
     """Two files about one frame are two detectors, two recordings, or the same output twice."""
     if joined.outputs[1:]:
         counted = joined.frames[(joined.frames["place"] >= 0) & ~joined.frames["failed"]]
-        first = (
-            counted.reset_index()
-            .groupby(["detector", "place"])[["index", "file"]]
-            .transform("first")
-        )
+        first = counted.reset_index().groupby("id")[["index", "file"]].transform("first")
         first = first.set_axis(counted.index).reindex(joined.frames.index)
         wrong = first["file"] < joined.frames["file"]
         joined.refuse(

@@ -10,7 +10,15 @@ import pandas as pd
 
 from metajax.io import cells, labels
 from metajax.io.detectors import label_studio, roles
-from metajax.io.detectors.schema import Format, Options, Output, filtered, rows_of, two_tables
+from metajax.io.detectors.schema import (
+    Format,
+    Options,
+    Output,
+    filtered,
+    number_rows,
+    rows_of,
+    two_tables,
+)
 from metajax.io.table import Table
 
 FORMAT = Format("table", names_are_paths=False)
@@ -45,7 +53,7 @@ def read(found: Table, options: Options) -> Output:
         names = _names(pd.DataFrame({"id": ids, "name": rows["category"]}))
     answers = options.one_per_scene and bool(rows["score"].isna().all())
     if "frame" not in table:
-        rows["frame"] = _frames_of_answers(table, rows, answers, options.frames_per_scene == 1)
+        rows["frame"] = _frames_of_answers(table, rows, answers, options)
     complete = answers and not options.listed and options.frames_per_scene is None
     rows = label_studio.unpacked(table, rows.assign(failed=blank & complete), answers=answers)
     frames, boxes = two_tables(rows)
@@ -88,9 +96,10 @@ def _without_missing(table: Table, rows: pd.DataFrame, options: Options) -> pd.C
 
 
 def _frames_of_answers(
-    table: Table, rows: pd.DataFrame, answers: bool, single: bool
+    table: Table, rows: pd.DataFrame, answers: bool, options: Options
 ) -> pd.Categorical:
     """Without a column of frames, each answer is a frame of its own."""
+    single = options.frames_per_scene == 1
     if not answers and not single:
         advice = (
             ". If each scene is one frame, give --frames-per-scene 1; if each row is an "
@@ -98,7 +107,11 @@ def _frames_of_answers(
         )
         raise roles.missing(table.name, table.roles(), "frame", advice)
     views = [rows[name].cat.codes for name in ("recording", "detector") if name in rows]
-    before = rows.groupby(views, sort=False).cumcount().to_numpy() * (not single)
+    if options.ignore_case and "detector" in rows:
+        views[-1] = rows["detector"].str.lower()
+    before = np.zeros(len(rows), np.int8)
+    if not single and len((numbered := number_rows(*views))[1]) < len(rows):
+        before = rows.groupby(numbered[0], sort=False).cumcount().to_numpy()
     return labels.from_codes(before, list(map(str, range(before.max(initial=0) + 1))))
 
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from metajax.io import cells, files
+from metajax.io import cells, files, keys
 from metajax.io import labels as labelling
 from metajax.io.detectors import scenes as grouping
 from metajax.io.detectors import selection, views
 from metajax.io.detectors.classes import ClassesSource, named, read_classes
 from metajax.io.detectors.frames import FramesSource, read_listing
 from metajax.io.detectors.joined import Joined, join
-from metajax.io.detectors.schema import Detections, Options, number_rows
+from metajax.io.detectors.schema import Detections, Options
 from metajax.io.detectors.sources import Sources, read_sources
 from metajax.io.reader import Where
 
@@ -83,8 +83,9 @@ def read_detections(
     known = list(names.names.values()) if names else []
     missing, labels = ([x] if isinstance(x, str) else list(map(str, x)) for x in (missing, labels))
     listed = frames is not None
+    labels = [*labels, *known]
     options = Options(
-        columns, by_column, stated, listed, rule, one_per_scene, missing, [*labels, *known]
+        columns, by_column, stated, listed, rule, one_per_scene, missing, labels, ignore_case
     )
 
     read = read_sources(sources, options, files_are)
@@ -139,9 +140,6 @@ def _by_name(
     category = pd.Categorical(boxes["category"])
     every = category.categories.append(declared)
     used = np.append(pd.unique(category.codes), np.arange(len(category.categories), len(every)))
-    frame_id = place
-    if len(joined.detectors) > 1:
-        frame_id = number_rows(frames[["place", "detector"]])[0]
     detected = np.zeros(len(frames), bool)
     detected[frame] = True
     columns = {
@@ -151,14 +149,18 @@ def _by_name(
         "category": ordered(every, used).take(category.codes),
         "score": boxes["score"].to_numpy(float),
         "row": boxes["row"].to_numpy(np.int32),
-        "frame_id": frame_id[frame],
+        "frame_id": frames["id"].to_numpy()[frame],
     }
-    seen = seen.assign(
-        scene=scenes[seen["scene"].to_numpy()], detector=detectors[seen["detector"].to_numpy()]
+    views = {
+        "scene": scenes[seen["scene"].to_numpy()],
+        "detector": detectors[seen["detector"].to_numpy()],
+    }
+    order = np.argsort(
+        keys.packed([x.codes for x in views.values()], [len(scenes), len(detectors)])
     )
-    return pd.DataFrame(columns, copy=False), seen.sort_values(
-        ["scene", "detector"], ignore_index=True
-    )
+    ordered_views = {name: x[order] for name, x in views.items()}
+    seen = pd.DataFrame({**ordered_views, "frames": seen["frames"].to_numpy()[order]}, copy=False)
+    return pd.DataFrame(columns, copy=False), seen
 
 
 def _describe(

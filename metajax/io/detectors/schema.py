@@ -1,5 +1,6 @@
 """The two tables that every format returns, and the facts that it declares of itself."""
 
+import functools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
-from metajax.io import cells, labels
+from metajax.io import cells, keys, labels
 from metajax.io.reader import Where, matches
 from metajax.io.table import Table
 
@@ -26,6 +28,7 @@ class Options(NamedTuple):
     one_per_scene: bool
     missing: Collection[str]
     labels: Collection[str]
+    ignore_case: bool | None = None
 
     @property
     def cut(self) -> bool:
@@ -135,8 +138,7 @@ def two_tables(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The frames and the boxes of an `Output`, from `rows_of` and perhaps a column `failed`."""
     pa.default_memory_pool().release_unused()  # what parsing the columns took
     names = [name for name in _NAMES.values() if name in rows]
-    codes = pd.DataFrame({name: rows[name].cat.codes for name in names}, copy=False)
-    frame, first = number_rows(codes)
+    frame, first = number_rows(*(pd.Categorical(rows[name]).codes for name in names))
 
     def in_any_row(flags: np.ndarray) -> np.ndarray:
         found = np.full(len(first), flags.all())
@@ -154,25 +156,26 @@ def two_tables(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         "dropped": in_any_row(~kept & seen),
     }
     frames = pd.DataFrame(columns, copy=False)
-    boxes = rows.drop(columns=[*names, "failed"], errors="ignore").assign(frame=frame)
-    detected = boxes["category"] != ""
-    return frames, boxes if detected.all() else boxes[detected].reset_index(drop=True)
+    own = {name: x.array for name, x in rows.items() if name not in (*names, "failed")}
+    boxes = pd.DataFrame(own | {"frame": frame}, copy=False)
+    detected = own["category"] != ""
+    return frames, boxes if np.all(detected) else boxes[detected].reset_index(drop=True)
 
 
-def number_rows(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Numbers the distinct rows as they come: each row's number, and each number's first row."""
-    # Most rows repeat the one above, and the others need grouping only if a file is out of order.
-    new = np.zeros(len(table), bool)
-    new[:1] = True
-    for _, column in table.items():
-        new[1:] |= np.asarray(column.array[1:] != column.array[:-1])
-    starts, heads = np.flatnonzero(new), table if new.all() else table[new]
-    codes: list[Any] = [pd.factorize(column)[0] for _, column in heads.items()]
-    levels: list[Any] = [range(each.max(initial=0) + 1) for each in codes]
+def number_rows(*columns: "np.ndarray | pd.Series[Any]") -> tuple[np.ndarray, np.ndarray]:
+    """Numbers the distinct rows as they come: each row's number, and each number's first row.
+
+    The columns are text, or positions from -1. A group-by would take five times as long.
+    """
+    coded = [np.asarray(x) if x.dtype.kind in "iu" else pd.factorize(x)[0] for x in columns]
+    new = functools.reduce(np.logical_or, map(keys.firsts, coded))  # most rows repeat the one above
+    starts = np.flatnonzero(new)
+    heads = coded if new.all() else [x[starts] for x in coded]
+    key = keys.packed(heads, [int(x.max(initial=0)) + 2 for x in heads])
     number, first = np.arange(len(starts), dtype=np.int32), starts
-    if not pd.MultiIndex(levels, codes, verify_integrity=False).is_unique:
-        number[:] = heads.groupby(codes, sort=False).ngroup()
-        first = starts[np.diff(np.maximum.accumulate(number), prepend=-1) > 0]
+    if not keys.firsts(np.sort(key)).all():
+        number[:] = pd.factorize(key)[0]
+        first = starts[keys.firsts(np.maximum.accumulate(number))]
     return number if new.all() else number.repeat(np.diff(starts, append=len(new))), first
 
 
@@ -194,8 +197,8 @@ def selected(table: Table, where: Where) -> np.ndarray:
     return kept
 
 
-def _spelled(rows: pd.DataFrame, name: str, first: np.ndarray) -> "pd.Series[str]":
+def _spelled(rows: pd.DataFrame, name: str, first: np.ndarray) -> ExtensionArray:
     if name not in rows:
-        return pd.Series(pa.repeat(pa.scalar("", cells.TEXT), len(first)).to_pandas(), dtype=str)
+        return labels.spelled(pa.repeat(pa.scalar("", cells.TEXT), len(first)))
     column = pd.Categorical(rows[name])
-    return pd.Series(column.categories.take(column.codes[first]), dtype=str)
+    return labels.spelled(cells.arrow(column.categories).take(column.codes[first]))

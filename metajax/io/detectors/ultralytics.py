@@ -38,8 +38,8 @@ def claim(paths: Sequence[Path], *, whole_folder: bool) -> list[Path]:
 def read(folder: Path, paths: Sequence[Path]) -> Output:
     found: list[tuple[int, str, int | None, list[float]]] = []
     for path in paths:
-        parts = path.relative_to(folder).with_suffix("").parts
-        image = "/".join([*(part for part in parts[:-1] if part != "labels"), parts[-1]])
+        inner = path.parts[len(folder.parts) : -1]
+        image = "/".join([*(part for part in inner if part != "labels"), path.stem])
         found.append((0, image, None, []))
         for number, line in enumerate(text.read_text(path).splitlines(), start=1):
             if line.strip():
@@ -50,7 +50,7 @@ def read(folder: Path, paths: Sequence[Path]) -> Output:
     tracks = [x[-1] if len(x) == 2 or (x and tracked) else np.nan for *_, x in found]
     seen: set[tuple[str, float]] = set()
     for (number, image, *_), score, track in zip(found, scores, tracks, strict=True):
-        place = f"{folder / image}.txt, line {number}"
+        place = f"{folder}/{image}.txt, line {number}"
         if not 0 <= (score or 0) <= 1:
             raise ValueError(
                 f"{place}: expected a probability, from 0 to 1, after the box, found {score:g}"

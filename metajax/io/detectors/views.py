@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from metajax.io import keys
 from metajax.io.detectors.joined import Joined
 from metajax.io.detectors.scenes import Scenes
+from metajax.io.detectors.schema import number_rows
 from metajax.io.detectors.selection import Chosen
 
 MOST_VIEWS = 5 * 10**7
@@ -14,17 +16,18 @@ def count(joined: Joined, grouped: Scenes, chosen: Chosen, *, named_by_files: bo
     """`scene` and `detector` as positions, and the number of `frames`."""
     complete, scene = joined.detectors["complete"].to_numpy(), grouped.scene.codes
     others, entries = np.flatnonzero(chosen.detectors & ~complete), chosen.entries
-    seen = [
-        joined.frames[["place", "detector"]][chosen.frames & complete[joined.frames["detector"]]]
-    ]
+    frames = joined.frames
+    own = np.flatnonzero(chosen.frames & complete[frames["detector"]])
+    own = own[number_rows(frames["id"].to_numpy()[own])[1]]
+    place, detector = (frames[name].to_numpy()[own] for name in ("place", "detector"))
     if entries is not None and "detector" in entries:
-        seen.append(entries[["place", "detector"]][entries["detector"].isin(others)])
-    each = pd.concat(seen).drop_duplicates()
-    counts = (
-        each.assign(scene=scene[each["place"]]).groupby(["scene", "detector"], sort=False).size()
-    )
-    views = counts.reset_index(name="frames")
-    if len(others) and not seen[1:]:
+        listed = entries[["place", "detector"]][entries["detector"].isin(others)].drop_duplicates()
+        place, detector = np.append(place, listed["place"]), np.append(detector, listed["detector"])
+    pairs = keys.ordered((scene[place], detector), (len(grouped.scene.categories), len(complete)))
+    starts, counts = keys.runs(pairs)
+    of_scene, detector = keys.split(pairs[starts], len(complete))
+    views = pd.DataFrame({"scene": of_scene, "detector": detector, "frames": counts}, copy=False)
+    if len(others) and (entries is None or "detector" not in entries):
         if named_by_files:
             _refuse_strangers(joined, grouped, chosen)
         sizes = np.zeros(0) if grouped.sizes is None else grouped.sizes * chosen.scenes
