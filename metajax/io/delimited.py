@@ -48,6 +48,12 @@ class Header(NamedTuple):
     """Later than `row` if a name is wrapped. Both are 0 for a file without a header."""
 
 
+class TooManyCells(ValueError):
+    def __init__(self, message: str, cells: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.cells = cells
+
+
 def load(path: Path) -> File:
     if text.size_of(path) > _MOST_BYTES_HELD and text.is_utf8(path):
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -102,7 +108,8 @@ def _possible_headers(lines: list[str]) -> Iterator[Header]:
 
 def _has_row_names(header: Header, lines: list[str]) -> bool:
     """R's write.table starts each row with a name, quoted or a number, that has no heading."""
-    lines = [line for line in lines[header.last_line :] if line.strip()]
+    below = itertools.takewhile(lines[header.row - 1].__ne__, lines[header.last_line :])
+    lines = [line for line in below if line.strip()]
     # Unquoted, a comma too many may as well be a decimal comma.
     if not all(re.match('"' if header.separator == "," else r'["\d]', x) for x in lines):
         return False
@@ -179,9 +186,13 @@ def _cells(path: Path, header: Header, row: int, line: str) -> list[str]:
         raise _open_quote(path, row)
     width = len(header.names)
     if "".join(cells[width:]).strip():
-        raise ValueError(
+        first = header.row and row == header.row + 1 and len(cells) == width + 1
+        raise TooManyCells(
             f"{path}, row {row}: more cells than the {'header' if header.row else 'first row'}; "
             f"a value with {header.separator!r} needs quotes"
+            + ", and a column of row names needs a heading"
+            * bool(first),
+            cells,
         )
     return cells + [""] * (width - len(cells))
 

@@ -32,6 +32,24 @@ def of_distinct(codes: np.ndarray, names: "pd.Index[Any]") -> pd.Categorical:
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
+def repeated(text: str, count: int) -> pd.Categorical:
+    return of_distinct(np.zeros(count, np.int8), pd.Index(spelled(pa.array([text], cells.TEXT))))
+
+
+def united(columns: Iterable["pd.Series[str]"]) -> pd.Categorical:
+    """Columns of labels, end to end."""
+    parts = [pd.Categorical(x) for x in columns]
+    starts = np.cumsum([0, *(len(x.categories) for x in parts)], dtype=np.int32)
+    codes = np.concatenate([x.codes + start for x, start in zip(parts, starts, strict=False)])
+    return from_codes(codes, pa.concat_arrays([cells.arrow(x.categories) for x in parts]))
+
+
+def written_out(column: "pd.Series[str]") -> "pd.Series[str]":
+    """A column of labels as plain text."""
+    labels = pd.Categorical(column)
+    return pd.Series(spelled(cells.arrow(labels.categories).take(labels.codes)), column.index)
+
+
 def encode(texts: "pd.Series[str]") -> pd.Categorical:
     return from_codes(np.arange(len(texts)), cells.arrow(texts))
 

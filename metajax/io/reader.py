@@ -3,7 +3,7 @@
 import functools
 import itertools
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from metajax.io import cells
-from metajax.io.delimited import MOST_COLUMNS
+from metajax.io.delimited import MOST_COLUMNS, TooManyCells
 from metajax.io.files import WORKBOOKS
 from metajax.io.sheets import Sheet, open_sheet
 from metajax.io.table import Table, in_chunks
@@ -89,12 +89,9 @@ def read_table(
     wanted = _Wanted(names, simplified, [[*each, *columns, *filters] for each in layouts])
 
     name = name_of(source)
-    sheet = open_sheet(source if isinstance(source, pd.DataFrame) else Path(source), wanted.misfit)
-    table = _by_role(name, sheet, wanted, others)
-    if _may_repeat_its_header(table, sheet, wanted):
-        table = Table.concat(
-            name, [_by_role(name, x, wanted, others) for x in _split(sheet, wanted)]
-        )
+    table = _read(
+        name, source if isinstance(source, pd.DataFrame) else Path(source), wanted, others
+    )
     pa.default_memory_pool().release_unused()  # the parser's buffers
     table = without_empty_rows(table)
     if not len(table) and not may_be_empty:
@@ -152,6 +149,23 @@ def without_empty_rows(table: Table) -> Table:
     return table.select(~empty)
 
 
+def _read(
+    name: str, source: Path | pd.DataFrame, wanted: _Wanted, others: bool, width: int = 0
+) -> Table:
+    sheet = open_sheet(source, wanted.misfit, width)
+    try:
+        table = _by_role(name, sheet, wanted, others)
+    except TooManyCells as row:
+        if wanted.lacking(row.cells):
+            raise
+        return _read(name, source, wanted, others, len(row.cells))  # a wider file was joined on
+    if width or _may_repeat_its_header(table, sheet, wanted):
+        return Table.concat(
+            name, [_by_role(name, x, wanted, others) for x in _split(name, sheet, wanted)]
+        )
+    return table
+
+
 def _by_role(name: str, sheet: Sheet, wanted: _Wanted, others: bool) -> Table:
     header = sheet.header
     if len(header) > MOST_COLUMNS:
@@ -167,9 +181,9 @@ def _by_role(name: str, sheet: Sheet, wanted: _Wanted, others: bool) -> Table:
     rest = [place for place in range(len(header)) if place not in used]
     places = [*used, *(rest if others else ())]
     frame = sheet.read(places).set_axis(pd.Index([str(header[x]) for x in places]), axis=1)
-    columns = {}
+    columns, at = {}, {place: x for place, (_, x) in zip(used, frame.items(), strict=False)}
     for role, each in found.items():
-        columns[role], *copies = (frame.iloc[:, places.index(place)] for place in each)
+        columns[role], *copies = (at[place] for place in each)
         if not all(map(columns[role].equals, copies)):
             raise ValueError(
                 f"{name} has {len(each)} columns named {columns[role].name!r}, and they differ: "
@@ -189,21 +203,29 @@ def _find(header: Sequence[object], simple: list[str], candidates: Sequence[str]
 
 
 def _may_repeat_its_header(table: Table, sheet: Sheet, wanted: _Wanted) -> bool:
-    """Whether some row has a heading in each of two columns. Most tables are cleared by one."""
+    """Whether two columns hold headings. If the others hold none, the last need not be searched."""
     headings = _headings(sheet, wanted)
-    columns = list({column.name: column for column in table.columns.values()}.values())
-    return all(_are_headings(column, headings).any() for column in columns[:2])
+    read = {x.name: x for x in table.columns.values()} | dict(table.others.items())
+    last, *rest = reversed(read.values())
+    found = sum(_are_headings(column, headings).any() for column in rest)
+    return found > 1 or ((found > 0 or not rest) and bool(_are_headings(last, headings).any()))
 
 
-def _split(sheet: Sheet, wanted: _Wanted) -> list[Sheet]:
+def _split(name: str, sheet: Sheet, wanted: _Wanted) -> Iterator[Sheet]:
     """Files that were joined end to end, each below a header of its own."""
     frame, headings = sheet.read(list(range(len(sheet.header)))), _headings(sheet, wanted)
     named = np.sum([_are_headings(column, headings) for _, column in frame.items()], axis=0)
     likely: list[int] = np.flatnonzero(named >= min(2, len(sheet.header))).tolist()
     starts = [row for row in likely if not wanted.lacking(list(frame.iloc[row]))]
     headers = [sheet.header, *(list(frame.iloc[row]) for row in starts)]
+    if sheet.header[0] == "":  # R's write.table gives row names no heading, so each is a cell short
+        headers = [["", *x[:-1]] if x[0] != "" == x[-1] else x for x in headers]
     parts = (frame.iloc[a + 1 : b] for a, b in itertools.pairwise([-1, *starts, len(frame)]))
-    return [Sheet.of(header, part) for header, part in zip(headers, parts, strict=True)]
+    for header, part in zip(headers, parts, strict=True):
+        beyond = part.iloc[:, len(np.trim_zeros([x != "" for x in header], "b")) :]
+        if starts and len(wrong := part.index[(beyond.astype(str) > " ").any(axis=1)]):
+            raise ValueError(f"{name}, row {wrong[0]}: more cells than the header above it")
+        yield Sheet.of(header, part)
 
 
 def _headings(sheet: Sheet, wanted: _Wanted) -> pa.Array:

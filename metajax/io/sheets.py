@@ -26,7 +26,8 @@ class Sheet(NamedTuple):
         return cls(header, read)
 
 
-def open_sheet(source: Path | pd.DataFrame, misfit: Misfit) -> Sheet:
+def open_sheet(source: Path | pd.DataFrame, misfit: Misfit, width: int = 0) -> Sheet:
+    """Delimited text gets columns without a name, up to this `width`."""
     if isinstance(source, pd.DataFrame):
         return _of_frame(source, first_row=0)
     text.size_of(source)
@@ -35,6 +36,7 @@ def open_sheet(source: Path | pd.DataFrame, misfit: Misfit) -> Sheet:
     if source.suffix.lower() != ".parquet":
         file = delimited.load(source)
         header = delimited.find_header(file, misfit)
+        header = header._replace(names=header.names + [""] * (width - len(header.names)))
         return Sheet(header.names, functools.partial(delimited.read, file, header))
     try:
         return _of_frame(pd.read_parquet(source), first_row=1)

@@ -29,6 +29,8 @@ class Table:
     unread: tuple[str, ...] = ()
     """The names of those, if they were not read."""
     unit: str = "row"
+    parts: int = 1
+    """How many tables were joined, each with a header of its own."""
 
     @classmethod
     def concat(cls, name: str, parts: Sequence[Self]) -> Self:
@@ -45,7 +47,8 @@ class Table:
         frame.index = pd.Index(np.concatenate([part.rows for part in parts]))
         roles = [key for key in titles if not key.startswith("other ")]
         others = frame.drop(columns=roles).rename(columns=titles)
-        return cls(name, {x: frame[x].rename(titles[x]) for x in roles}, others, parts[0].unread)
+        columns = {x: frame[x].rename(titles[x]) for x in roles}
+        return cls(name, columns, others, parts[0].unread, parts=len(parts))
 
     def __contains__(self, role: str) -> bool:
         return role in self.columns

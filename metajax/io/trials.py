@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -55,10 +56,17 @@ def read_trials(
         )
         if "subject" not in table and not subject_per_file:
             _refuse_unnamed_subjects(table, alone=not several)
+        if several and "subject" in table and (blank := table.blank("subject")).any():
+            ids = table.texts("subject", required=False)[~blank].unique()
+            if len(ids) <= 1:  # it was written on some rows only, or never typed in
+                own = labels.repeated(ids[0] if len(ids) else name, len(table))
+                table = table.with_column("subject", own, table.columns["subject"].name)
         if "subject" not in table or subject_per_file:
-            table = table.with_column("subject", _repeated(name, table), "the file's name")
+            table = table.with_column(
+                "subject", labels.repeated(name, len(table)), "the file's name"
+            )
         if len(table):
-            parts.append(table.with_column(FILE, _repeated(table.name, table), FILE))
+            parts.append(table.with_column(FILE, labels.repeated(table.name, len(table)), FILE))
         else:
             skipped[table.name] = "no rows that --where keeps" if where else "no rows"
     whole = name_of(given[0]) if len(given) == 1 else f"the {len(found):,} files"
@@ -71,7 +79,8 @@ def read_trials(
     subject = labels.one_spelling(written, ignore_case, f"{table.name}: the subjects")
     if subject is not written:
         table = table.with_column("subject", subject, table.columns["subject"].name)
-    return table, files.describe_skipped(skipped)
+    notes = _describe_sessions(subject, table) if several else []
+    return table, files.describe_skipped(skipped) + notes
 
 
 def _find(given: Sequence[Source]) -> tuple[list[Source], dict[str, str]]:
@@ -102,12 +111,20 @@ def _find(given: Sequence[Source]) -> tuple[list[Source], dict[str, str]]:
     return found, skipped
 
 
-def _repeated(text: str, table: Table) -> pd.Categorical:
-    return labels.from_codes(np.zeros(len(table), np.int8), [text])
+def _describe_sessions(subject: pd.Categorical, table: Table) -> list[str]:
+    counts = table.columns[FILE].groupby(subject, observed=True).nunique()
+    names = ", ".join(map(repr, counts.index[counts > 1][:5]))
+    note = f"files with the same subject are joined, as for {names}. See --subject-per-file"
+    return [note] if names else []
 
 
 def _refuse_unnamed_subjects(table: Table, *, alone: bool) -> None:
     """A column may hold subjects if its name says so or, in a lone file, if it has long runs."""
+    if table.parts > 1:
+        raise ValueError(
+            f"{table.name} joins {table.parts} tables and has no column 'subject'. If each is a "
+            "subject's, give them as files of their own; if all are one's, add --subject-per-file"
+        )
     for title, column in table.others.items():
         name, (codes, values) = cells.simplify(title), pd.factorize(column)
         repeated = 1 < len(values) <= len(column) / 2
@@ -116,7 +133,8 @@ def _refuse_unnamed_subjects(table: Table, *, alone: bool) -> None:
         if repeated and (_NAMES_PEOPLE(name) or (alone and long and not _DIVIDES_A_SESSION(name))):
             raise ValueError(
                 f"{table.name} has no column 'subject'. If {title!r} holds the subjects, add "
-                f"--column subject={title}; if the file is one subject's, add --subject-per-file"
+                f"--column {shlex.quote(f'subject={title}')}; if the file is one subject's, add "
+                "--subject-per-file"
             )
 
 

@@ -1,4 +1,4 @@
-"""Whether files that name no recording are about one: two detectors of a video agree over time."""
+"""Whether files that name no recording are about one. Each reading needs evidence of its own."""
 
 import itertools
 from collections.abc import Iterable
@@ -9,11 +9,14 @@ import pandas as pd
 from metajax.io import cells
 from metajax.io.detectors.schema import Output
 
-# A category counts as there in a stretch of frames if a few of them have a sure detection. Single
-# frames would not do: two detectors miss different frames of something that is always there.
-_STRETCH, _FRAMES_THAT_SHOW_IT, _SURE = 10, 3, 0.5
+# A category is there in a stretch of frames if a few of them have a sure detection. Single frames
+# would not do: two detectors miss different frames of something that is always there.
+_SURE, _STRETCH, _SHORT_STRETCH = 0.5, (10, 3), (3, 2)
 _LEAST_KAPPA_OF_DETECTORS, _MOST_KAPPA_OF_RECORDINGS = 0.5, 0.2
-_FEWEST_TELLING_STRETCHES, _LEAST_TELLING_SHARE = 2, 0.1
+_MOST_LUCK = 0.01  # of things coming and going together, for that to show one recording
+_FEWEST_CONTRADICTIONS, _LEAST_SHARE_CONTRADICTED, _MOST_SHARE_OF_STRANGERS = 2, 0.2, 0.1
+_PLACE = ["recording", "stretch"]
+_KEYS = ["category", *_PLACE]
 
 
 def files_are(groups: Iterable[list[Output]]) -> str | None:
@@ -25,34 +28,103 @@ def files_are(groups: Iterable[list[Output]]) -> str | None:
 
 
 def _sightings(output: Output) -> pd.DataFrame:
-    frames, boxes = output.frames, output.boxes
-    sure = boxes[~(boxes["score"] < _SURE)].drop_duplicates(["frame", "category"])
-    number = cells.to_numbers(cells.arrow(frames["frame"]))
-    found = {"recording": frames["recording"].array, "number": number}
-    return (
-        pd.DataFrame(found)
-        .take(sure["frame"].to_numpy())
-        .assign(category=sure["category"].astype(str).array)
+    """Each category of each frame, and whether it is `sure`."""
+    boxes = output.boxes.assign(sure=~(output.boxes["score"] < _SURE))
+    found = boxes.groupby(["frame", "category"], observed=True)["sure"].any().reset_index()
+    number = cells.to_numbers(cells.arrow(output.texts("frame")))
+    return found.assign(
+        recording=output.texts("recording").array[found["frame"].to_numpy()],
+        number=number[found["frame"]],
+        category=found["category"].astype(str).str.lower(),
     )
 
 
 def _compare(first: pd.DataFrame, second: pd.DataFrame) -> str | None:
-    """By Cohen's kappa over stretches and categories. None if that does not tell."""
-    if first.empty or second.empty:
-        return None
-    every = pd.concat([first, second], keys=[0, 1], names=["file"]).reset_index("file")
-    step = np.diff(np.unique(every["number"])).min(initial=np.inf)
-    every["stretch"] = every["number"] // (step * _STRETCH)
-    counts = every.groupby(["category", "recording", "stretch", "file"]).size()
-    there = (counts >= _FRAMES_THAT_SHOW_IT).unstack(fill_value=False)
-    ends = every.groupby("recording")["stretch"].agg(["min", "max"])
-    each = there.groupby("category").sum()
-    by_chance = (each[0] * each[1]).sum() / (ends["max"] - ends["min"] + 1).sum()
-    possible = (each[0].sum() + each[1].sum()) / 2
-    telling = possible - by_chance
-    if telling < max(_FEWEST_TELLING_STRETCHES, _LEAST_TELLING_SHARE * possible):
-        return None
-    kappa = ((there[0] & there[1]).sum() - by_chance) / telling
-    if kappa >= _LEAST_KAPPA_OF_DETECTORS:
+    """A short video has few changes, so only their exact times show that two files share them."""
+    if _in_stretches(first, second, *_SHORT_STRETCH) == "detectors":
         return "detectors"
-    return "recordings" if kappa <= _MOST_KAPPA_OF_RECORDINGS else None
+    return _in_stretches(first, second, *_STRETCH)
+
+
+def _in_stretches(first: pd.DataFrame, second: pd.DataFrame, length: int, few: int) -> str | None:
+    steps = [np.diff(np.unique(x["number"])).min(initial=np.inf) for x in (first, second)]
+    step = max((x for x in steps if x < np.inf), default=1)
+    seen = [
+        x.assign(stretch=x["number"] // (step * length)).groupby(_KEYS)["sure"].sum()
+        for x in (first, second)
+    ]
+    traces = [x.index.to_frame(index=False) for x in seen]
+    ours, theirs = (x[(n >= few).to_numpy()] for x, n in zip(traces, seen, strict=True))
+    if ours.empty or theirs.empty:
+        return None
+    spans = pd.concat(traces).groupby("recording")["stretch"].agg(["min", "max"])
+    stretches = int((spans["max"] - spans["min"] + 1).sum())
+    kappa = _kappa(ours, theirs, stretches)
+    alike, renamed = _luck(*(_changes(x, spans) for x in (ours, theirs)), stretches)
+    if kappa >= _LEAST_KAPPA_OF_DETECTORS and alike <= _MOST_LUCK:
+        return "detectors"
+    if kappa <= _MOST_KAPPA_OF_RECORDINGS and renamed > _MOST_LUCK:
+        return "recordings" if _contradict([ours, theirs], traces) else None
+    return None
+
+
+def _kappa(ours: pd.DataFrame, theirs: pd.DataFrame, stretches: int) -> float:
+    """Cohen's, over stretches and categories. NaN if the same things are always there."""
+    by_chance = (ours["category"].value_counts() * theirs["category"].value_counts()).sum()
+    possible = (len(ours) + len(theirs)) / 2 - by_chance / stretches
+    agreed = len(ours.merge(theirs)) - by_chance / stretches
+    return float(agreed / possible) if possible > 0 else np.nan
+
+
+def _changes(there: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
+    """The stretches in which a category `comes` or goes, but for a recording's two ends."""
+    after = there.assign(stretch=there["stretch"] + 1)
+    both = there.merge(after, "outer", indicator="comes")
+    ends = spans.loc[both["recording"]].set_axis(both.index)
+    inside = (both["stretch"] > ends["min"]) & (both["stretch"] <= ends["max"])
+    return both[inside & (both["comes"] != "both")]
+
+
+def _luck(ours: pd.DataFrame, theirs: pd.DataFrame, stretches: int) -> tuple[float, float]:
+    """The chance that unrelated files change together so often, to within a stretch.
+
+    First for categories of the same name, then for the closest pair of any names.
+    """
+    near = pd.concat(theirs.assign(stretch=theirs["stretch"] + x) for x in (-1, 0, 1))
+    near = near.drop_duplicates()
+    met = ours.merge(near, on=[*_PLACE, "comes"]).groupby(["category_x", "category_y"]).size()
+    if met.empty:
+        return 1, 1
+    one, other = (met.index.get_level_values(level) for level in (0, 1))
+    tries, chance = ours["category"].value_counts(), near["category"].value_counts() / 2 / stretches
+    pairs = ours["category"].nunique() * theirs["category"].nunique()
+    each = _tail(met.to_numpy(), tries[one].to_numpy(), chance[other].to_numpy())
+    alike = float(_tail(met[one == other].sum(), len(ours), (tries * chance).sum() / len(ours)))
+    return alike, min(alike, each.min() * pairs)
+
+
+def _tail(hits: np.ndarray, tries: np.ndarray | int, chance: np.ndarray) -> np.ndarray:
+    """Chernoff's bound on the binomial probability of so many hits or more."""
+    chance = np.clip(chance, 1e-12, 1 - 1e-12)
+    share = np.maximum(hits / tries, chance)
+    divergence = share * np.log(share / chance)
+    divergence += (1 - share) * np.log(np.maximum(1 - share, 1e-12) / (1 - chance))
+    return np.asarray(np.exp(-tries * divergence))
+
+
+def _contradict(there: list[pd.DataFrame], traces: list[pd.DataFrame]) -> bool:
+    """Each file is often sure of something of which the other has no trace, at any score.
+
+    What the other never reports may be unknown to it, or a false alarm of this one. That counts
+    only if the files have names in common, and almost nothing else.
+    """
+    names = set(traces[0]["category"]) & set(traces[1]["category"])
+    mutual = strangers = bool(names)
+    for own, other in zip(there, reversed(traces), strict=True):
+        known, confirmed = int(own["category"].isin(names).sum()), len(own.merge(other))
+        mutual &= known - confirmed >= max(
+            _FEWEST_CONTRADICTIONS, _LEAST_SHARE_CONTRADICTED * known
+        )
+        strangers &= confirmed <= _MOST_SHARE_OF_STRANGERS * len(own)
+        strangers &= len(own) >= _FEWEST_CONTRADICTIONS
+    return mutual or strangers

@@ -41,7 +41,7 @@ _KINDS = ("results.csv", "combinedtable", "r.csv", "rtable", "kaleidoscope", "pa
 _AUDACITY = {"start": "start", "end": "end", "scientific_name": "species", "score": "confidence"}
 _NOTHING_HEARD = "nocall"
 _ROUNDING = 0.02
-_FEWEST_LONG_WINDOWS = 10  # fewer rows of 6 s are likelier to be merged windows of 3 s
+_FEWEST_LONG_RUNS = 9  # fewer runs of merged 3 s windows may start at multiples of 6 s by luck
 _MOST_MERGED, _MOST_HOPS_IN_A_WINDOW = 10**7, 30
 
 
@@ -115,7 +115,7 @@ def read(found: Table, options: Options) -> Output | None:
         mention = {"category": pd.Categorical([""]), "score": np.nan, "row": 0, "kept": True}
         rows, start, length = pd.DataFrame(mention), np.zeros(1), np.full(1, np.nan)
     if silent or "scene" not in table:
-        recording = labels.from_codes(np.zeros(len(rows), np.int8), [stem])
+        recording = labels.repeated(stem, len(rows))
     else:
         recording = _recordings(found, pd.Categorical(rows["recording"]))
     raven = str(found.columns["start"].name).lower().startswith("begin")
@@ -190,9 +190,8 @@ def _windows(
     end = pd.Series(start + length)
     inner = length[(end < end.groupby(recording).transform("max") - _ROUNDING) & (length > 0)]
     window = round(float(inner.min() if len(inner) else max(length.max(), _USUAL_WINDOW)), 3)
-    if window % _USUAL_WINDOW == 0 and (
-        len(start) < _FEWEST_LONG_WINDOWS or (start % window).any()
-    ):
+    runs = np.count_nonzero((recording[1:] != recording[:-1]) | (start[1:] > end.to_numpy()[:-1]))
+    if window % _USUAL_WINDOW == 0 and (runs < _FEWEST_LONG_RUNS or (start % window).any()):
         window = _USUAL_WINDOW
     hop = (
         np.gcd.reduce((1000 * np.r_[window, start, inner]).round().astype(np.int64), initial=0)

@@ -52,6 +52,8 @@ def read(document: Document, options: Options) -> Output | None:
             f"{document.name} is from Results.to_json(), which names no image: "
             "run Ultralytics with save_txt=True and save_conf=True"
         )
+    if {"annotations", "annotator"} & set(first) and "image_id" not in first:
+        raise ValueError(f"{document.name} is Label Studio's JSON: export the project as CSV")
     records = document.decode(list[_Result])
     fields = {"frame": "image_id", "category": "category_id", "score": "score"}
     fields |= {"file_name": "file_name"} if "file_name" in first else {}
@@ -59,12 +61,13 @@ def read(document: Document, options: Options) -> Output | None:
     table = documents.table_of(document.name, values)
     table.refuse("category", table.blank("category"), "a class id")
     notes = {"columns": fields, "ignored_columns": [x for x in first if x not in fields.values()]}
-    frames, boxes = two_tables(rows_of(table, {}))
-    if not frames["frame"].is_unique:  # a number made of the stem, as of both 01.jpg and 1.png
-        frames["frame"] = frames["file_name"].mask(frames["file_name"] == "", frames["frame"])
     # Only the versions of Ultralytics that count from 1 write `file_name`.
     facts = FORMAT._replace(first_class_ids=(1,)) if "file_name" in first else FORMAT
-    return Output(document.name, facts, frames, boxes, notes)
+    output = Output(document.name, facts, *two_tables(rows_of(table, {})), notes)
+    if output.frames["frame"].is_unique:
+        return output
+    name = output.texts("file_name")  # ids are made of stems, and 01.jpg has that of 1.png
+    return output.assign(frame=name.mask(name == "", output.texts("frame")))
 
 
 def images(document: Document) -> Table:

@@ -117,7 +117,7 @@ def headless(
     """
     for above, line in enumerate(_start(path).splitlines()[:_ROWS_OF_A_TITLE]):
         rows = {x: line.replace('"', "").rstrip(f"{x} ").split(x) for x in ",;\t"}
-        for separator, row in rows.items():
+        for separator, row in (*rows.items(), (" ", line.split())):
             if fits(list(map(cells.to_number, row))):
                 header = delimited.Header([*titles[: len(row)]], separator, above, above)
                 wanted = {role: x for role, x in roles.items() if x in header.names}

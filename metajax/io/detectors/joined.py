@@ -51,15 +51,14 @@ def join(
     image_ids: str | None,
 ) -> Joined:
     outputs = read.outputs
-    frames = pd.concat([x.frames for x in outputs], ignore_index=True)
+    frames = _stacked([x.frames for x in outputs])
     sizes = [len(x.frames) for x in outputs]
     frames["file"] = np.repeat(np.arange(len(outputs), dtype=np.int32), sizes)
     boxes = outputs[0].boxes
     if outputs[1:]:
         starts = np.cumsum([0, *sizes], dtype=np.int32)
-        parts = [x.boxes.assign(frame=x.boxes["frame"] + starts[i]) for i, x in enumerate(outputs)]
-        category = pd.api.types.union_categoricals([x.pop("category") for x in parts])
-        boxes = pd.concat(parts, ignore_index=True).assign(category=category)
+        boxes = _stacked([x.boxes for x in outputs])
+        boxes["frame"] += starts[:-1].repeat([len(x.boxes) for x in outputs])
 
     entries = listing.entries.copy(deep=False) if listing else None
     detectors, positions = _detectors(read, listing, ignore_case)
@@ -79,6 +78,7 @@ def join(
             place, first = number_rows(frames["recording"], frames["frame"])
         frames["place"] = place
         distinct = frames[["recording", "frame"]].take(first).reset_index(drop=True)
+        distinct = pd.DataFrame({name: labels.written_out(x) for name, x in distinct.items()})
         joined = Joined(outputs, frames, boxes, detectors, distinct, None, named)
     else:
         joined = _on_the_list(
@@ -93,6 +93,18 @@ def join(
     _refuse_repeats(joined)
     _refuse_missing_scores(joined)
     return joined
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """As `pd.concat`, which would write out the labels of tables whose categories differ."""
+    if not tables[1:]:
+        return tables[0].copy(deep=False)
+    columns: dict[str, pd.Categorical | np.ndarray] = {}
+    for name in dict.fromkeys(name for table in tables for name in table.columns):
+        parts = [x[name] if name in x else pd.Series(np.nan, x.index) for x in tables]
+        coded = parts[0].dtype == "category"
+        columns[name] = labels.united(parts) if coded else np.concatenate(parts)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _detectors(

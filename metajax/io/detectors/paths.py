@@ -20,6 +20,8 @@ def places_among(
 
     A name that is not listed as it is matches `loosely` the one path that it ends, or that ends it.
     """
+    if isinstance(coded := names.array, pd.Categorical):
+        return places_among(pd.Series(coded.categories), listed, loosely=loosely)[coded.codes]
     places = np.array(pc.index_in(cells.arrow(names), cells.arrow(listed)).fill_null(-1))
     if loosely and (places < 0).any():
         whole: dict[str, int] = {}

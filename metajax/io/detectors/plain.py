@@ -3,6 +3,7 @@
 Under other names of columns it is also supervision's CSVSink, and a crowd's answers.
 """
 
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,12 @@ from metajax.io.table import Table
 
 FORMAT = Format("table", names_are_paths=False)
 LAYOUTS = [("category",), ("class_id",)]
-OPTIONAL = ("scene", "frame", "image", "score", "detector", "camera")
+OPTIONAL = ("scene", "frame", "image", "score", "detector", "camera", "tracker_id")
 ALIASES = {
     "camera": ("cam", "camera_id", "source", "source_id", "stream", "stream_id", "video_path")
 }
-_CSVSINK = {"xmin", "ymin", "xmax", "ymax", "trackerid"}
+_ROWS_OF_A_VIDEO = 10
+_CSVSINK = {"xmin", "ymin", "xmax", "ymax"}
 
 
 def read(found: Table, options: Options) -> Output:
@@ -69,7 +71,7 @@ def read(found: Table, options: Options) -> Output:
         frames,
         boxes,
         notes,
-        title=Path(table.name).stem if video and _is_csvsink(found, rows) else "",
+        title=Path(table.name).stem if video and _is_csvsink(found, options) else "",
         names=names,
         filtered=filtered(table, options.where),
         left_out={"rows without an answer": int(blank.sum()) * complete},
@@ -87,7 +89,7 @@ def _without_missing(table: Table, rows: pd.DataFrame, options: Options) -> pd.C
     table.refuse("category", missing & scored, "a category, since there is a score")
     unscored = doubtful[category.codes] & ~scored & ~missing
     if unscored.any() and not scored.any():
-        word = category[int(unscored.argmax())]
+        word = shlex.quote(category[int(unscored.argmax())])
         advice = (
             f"If it marks a missing answer, add --missing {word}; if it is a class, --label {word}"
         )
@@ -117,25 +119,38 @@ def _frames_of_answers(
 
 def _is_one_video(found: Table, frames: pd.DataFrame, options: Options) -> bool:
     """Of a table with frames and no scenes. Frames that recur in another video are refused."""
-    numbered = not np.isnan(cells.to_numbers(cells.arrow(frames["frame"]))).any()
+    numbered = not np.isnan(
+        cells.to_numbers(cells.arrow(labels.written_out(frames["frame"])))
+    ).any()
     for role in ("image", "camera") if numbered and not options.listed else ("image",):
         if role in found and f"where {found.columns[role].name}" not in found:
             video = pd.Series(found.texts(role, required=False).codes)
             first = video.groupby(found.texts("frame").codes).transform("first")
-            advice = f"If each is a video, add --column scene={found.columns[role].name}"
+            option = shlex.quote(f"scene={found.columns[role].name}")
+            advice = f"If each is a video, add --column {option}"
             found.refuse("frame", video != first, "a frame of one file only", advice)
     return numbered
 
 
-def _is_csvsink(found: Table, rows: pd.DataFrame) -> bool:
+def _is_csvsink(found: Table, options: Options) -> bool:
     """It appends frames in order. If they start again, another column may name several videos."""
-    others = set(map(cells.simplify, found.unread)) - {""}
-    if "trackerid" not in others:
+    if "tracker_id" not in found:
         return False
-    if others <= _CSVSINK and "camera" not in found and "image" not in found:
-        return True
-    frame = pd.Categorical(rows["frame"])
-    return bool((np.diff(cells.to_numbers(cells.arrow(frame.categories))[frame.codes]) >= 0).all())
+    frame = found.numbers("frame")
+    again = np.diff(frame, prepend=-np.inf) < 0
+    if 0 < again.sum() <= len(frame) / _ROWS_OF_A_VIDEO and not (options.listed or options.where):
+        # Rows that were sorted by class or by track start again too, but as something else.
+        keys = [
+            x for x in ("frame", "category", "class_id", "tracker_id", "detector") if x in found
+        ]
+        same, first = number_rows(*(found.texts(x, required=False).codes for x in keys))
+        run = np.cumsum(again)
+        advice = "For several videos, add --column scene=NAME; for one, sort the rows by frame"
+        found.refuse("frame", run != run[first[same]], "frames that do not start again", advice)
+    others = set(map(cells.simplify, found.unread)) - {""}
+    return not again.any() or (
+        others <= _CSVSINK and "camera" not in found and "image" not in found
+    )
 
 
 def _names(pairs: pd.DataFrame) -> dict[str, str]:

@@ -129,13 +129,18 @@ def _by_name(
     frame, frames = boxes["frame"].to_numpy(), joined.frames
     place, detector = (frames[name].to_numpy() for name in ("place", "detector"))
 
-    def ordered(names: "pd.Index[str] | pd.Series[str]", used: np.ndarray) -> pd.Categorical:
-        every = labelling.encode(pd.Series(names))
+    def ordered(
+        names: "pd.Index[str] | pd.Series[str] | pd.Categorical", used: np.ndarray
+    ) -> pd.Categorical:
+        every = names if isinstance(names, pd.Categorical) else labelling.encode(pd.Series(names))
         kept = np.zeros(len(every.categories), bool)
         kept[every.codes[used]] = True
         return labelling.in_order(every, kept)
 
-    scenes = ordered(grouped.scene.categories, seen["scene"].to_numpy())
+    titles = grouped.scene.categories
+    scenes = ordered(
+        labelling.of_distinct(np.arange(len(titles)), titles), seen["scene"].to_numpy()
+    )
     detectors = ordered(joined.detectors["name"], seen["detector"].to_numpy())
     category = pd.Categorical(boxes["category"])
     every = category.categories.append(declared)

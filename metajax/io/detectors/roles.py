@@ -17,7 +17,7 @@ ALIASES = {
     ),
     "frame": ("frame_index", "frame_id", "frame_number", "frame_idx", "frame_num", "frame_no"),
     "image": _IMAGE,
-    "category": ("class_name", "category_name", "label", "species", "class", "answer"),
+    "category": ("class_name", "category_name", "label", "species", "class", "answer", "choice"),
     "class_id": ("category_id", "cls"),
     "score": ("confidence", "conf", "probability"),
     "detector": ("annotator", "annotator_id", "worker", "worker_id", "rater", "model"),

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.extensions import ExtensionArray
 
 from metajax.io import cells, keys, labels
 from metajax.io.reader import Where, matches
@@ -66,7 +65,7 @@ class Output(NamedTuple):
     format: Format
     frames: pd.DataFrame
     """A row for each frame that it mentions and each detector. `recording` (a video, a sound file
-    or a scene), `frame`, `detector` and an image's `file_name` are text, and "" if it omits them.
+    or a scene), `frame`, `detector` and an image's `file_name` are labels, "" if it omits them.
     `row` is the first mention, and a frame that `failed` is none after all. `kept` and `dropped`
     say whether the conditions of `where` keep any of its rows, and whether they drop any."""
     boxes: pd.DataFrame
@@ -95,7 +94,14 @@ class Output(NamedTuple):
         return self.format.place.format(file=self.name, row=row, frame=frame)
 
     def assign(self, **columns: "str | pd.Series[str]") -> "Output":
-        return self._replace(frames=self.frames.assign(**columns))
+        coded = {
+            name: labels.repeated(x, len(self.frames)) if isinstance(x, str) else labels.encode(x)
+            for name, x in columns.items()
+        }
+        return self._replace(frames=self.frames.assign(**coded))
+
+    def texts(self, name: str) -> "pd.Series[str]":
+        return labels.written_out(self.frames[name])
 
 
 class Detections(NamedTuple):
@@ -149,7 +155,8 @@ def two_tables(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     kept = rows["kept"].to_numpy()
     seen = ~rows["failed"].to_numpy() if "failed" in rows else np.ones(len(rows), bool)
     columns = {
-        **{name: _spelled(rows, name, first) for name in _NAMES.values()},
+        **dict.fromkeys(_NAMES.values(), labels.repeated("", len(first))),
+        **{name: rows[name].array[first] for name in names},
         "row": rows["row"].to_numpy()[first],
         "failed": ~in_any_row(seen),
         "kept": in_any_row(kept & seen),
@@ -167,7 +174,7 @@ def number_rows(*columns: "np.ndarray | pd.Series[Any]") -> tuple[np.ndarray, np
 
     The columns are text, or positions from -1. A group-by would take five times as long.
     """
-    coded = [np.asarray(x) if x.dtype.kind in "iu" else pd.factorize(x)[0] for x in columns]
+    coded = [np.asarray(x) if x.dtype.kind in "iu" else _codes(x) for x in columns]
     new = functools.reduce(np.logical_or, map(keys.firsts, coded))  # most rows repeat the one above
     starts = np.flatnonzero(new)
     heads = coded if new.all() else [x[starts] for x in coded]
@@ -177,6 +184,10 @@ def number_rows(*columns: "np.ndarray | pd.Series[Any]") -> tuple[np.ndarray, np
         number[:] = pd.factorize(key)[0]
         first = starts[keys.firsts(np.maximum.accumulate(number))]
     return number if new.all() else number.repeat(np.diff(starts, append=len(new))), first
+
+
+def _codes(texts: "np.ndarray | pd.Series[Any]") -> np.ndarray:
+    return pd.Categorical(texts).codes if texts.dtype == "category" else pd.factorize(texts)[0]
 
 
 def frame_names(frames: pd.Categorical) -> pd.Categorical:
@@ -195,10 +206,3 @@ def selected(table: Table, where: Where) -> np.ndarray:
     for name in filtered(table, where):
         kept &= matches(table.texts(f"where {name}", required=False), where[name])
     return kept
-
-
-def _spelled(rows: pd.DataFrame, name: str, first: np.ndarray) -> ExtensionArray:
-    if name not in rows:
-        return labels.spelled(pa.repeat(pa.scalar("", cells.TEXT), len(first)))
-    column = pd.Categorical(rows[name])
-    return labels.spelled(cells.arrow(column.categories).take(column.codes[first]))

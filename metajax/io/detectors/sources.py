@@ -113,7 +113,7 @@ def _in_parts(
     unnamed = [
         x for _, x in outputs if x.format.one_recording and (x.frames["recording"] == "").all()
     ]
-    numbers = [cells.to_numbers(cells.arrow(x.frames["frame"])) for x in unnamed]
+    numbers = [cells.to_numbers(cells.arrow(x.texts("frame"))) for x in unnamed]
     spans = sorted((each.min(), each.max()) for each in numbers if len(each))
     apart = any(start <= end for (_, end), (start, _) in itertools.pairwise(spans))
     apart |= any(x.format.first_frame is not None or (x.title and not cut) for x in unnamed)
@@ -132,7 +132,7 @@ def _in_parts(
 
 def _within(name: str, output: Output) -> Output:
     """With `name` as its recording, or before the name of each recording or image."""
-    recording, frame = output.frames["recording"], output.frames["frame"]
+    recording, frame = output.texts("recording"), output.texts("frame")
     if not name:
         return output
     if output.format.one_recording or (recording != "").any():
@@ -141,7 +141,7 @@ def _within(name: str, output: Output) -> Output:
 
 
 def _prefixed(output: Output, name: str) -> Output:
-    detector = output.frames["detector"]
+    detector = output.texts("detector")
     return output.assign(detector=name + "/" + detector if detector.nunique() > 1 else name)
 
 
@@ -173,7 +173,8 @@ def _are_parts(outputs: list[Output]) -> bool:
     """One program's files, no two about the same recording or image."""
     if outputs[0].maker is None or len({output.maker for output in outputs}) > 1:
         return False
-    subjects = (
-        x.frames["recording"].mask(x.frames["recording"] == "", x.frames["frame"]) for x in outputs
-    )
-    return paths.are_distinct([name for each in subjects for name in each.unique()])
+    subjects = []
+    for output in outputs:
+        recording, frame = (pd.Categorical(output.frames[x]) for x in ("recording", "frame"))
+        subjects += [*recording[recording != ""].unique(), *frame[recording == ""].unique()]
+    return paths.are_distinct(subjects)

@@ -21,6 +21,7 @@ _OF_VIDEOS = FORMAT._replace(
     still_name=r"(?i)_0\d+$|(?:^|/)(?:img|image|dsc\w?|dji|pict|rcnx|mfdc|photo|cimg)_\d+$",
 )
 _MOST_YAML_BYTES = 2**20
+_MANY_BOXES = 20
 _ONE_CALL_AT_A_TIME = "Give Ultralytics the video itself as its source, not a frame at a time"
 
 
@@ -65,6 +66,12 @@ def read(folder: Path, paths: Sequence[Path]) -> Output:
         raise ValueError(
             f"{paths[0]} is where Ultralytics appends every image that it is given from memory, "
             f"and does not say where each ends. {_ONE_CALL_AT_A_TIME}"
+        )
+    lone = np.array(scores[1:] if len(paths) == 1 else [], float)
+    if len(lone) >= _MANY_BOXES and np.mean(np.diff(lone) >= 0) > 1 / 3:
+        raise ValueError(
+            f"{paths[0]} is the only file, and its scores do not fall as those of one frame do, so "
+            f"it holds several frames and does not say where each ends. {_ONE_CALL_AT_A_TIME}"
         )
     fields: documents.Fields = {
         "frame": ("file", [row[1] for row in found]),

@@ -13,6 +13,7 @@ MOST_WINDOWS = 10**7
 # above which they do not even hint at one.
 _STRIDE_SHOWN, _STRIDE_HINTED = 1e-3, 0.02
 _FEWEST_UNEVEN_GAPS = 10
+_LONGEST_PAUSE = 30  # windows, between stills that surely follow one another
 _FEWEST_OF_ONE_LENGTH, _LEAST_SHARE_OF_ONE_LENGTH = 3, 0.25
 
 
@@ -28,9 +29,9 @@ def cut(
     frames = _numbered(joined.places, facts, first, window)
     each = frames.groupby("recording", sort=False)["number"]
     spans = pd.DataFrame({"start": each.min(), "end": each.max(), "stride": 1})
-    if facts.frame_name and first_frame is None:
-        _refuse_stills(joined, facts, spans, window)
     gaps = _gaps(frames, ["recording"])
+    if facts.frame_name and first_frame is None:
+        _refuse_stills(joined, facts, spans, gaps, window)
     if count and facts.may_skip_frames:
         spans["stride"] = _strides(joined, frames, gaps).reindex(spans.index, fill_value=1)
     # A recording that is detected early on started at its beginning, which may be numbered 1.
@@ -87,12 +88,14 @@ def _numbered(
         raise ValueError(
             f"--scenes {window} cannot place the frame {places['frame'][odd.argmax()]!r} in a "
             f"window: frames are not numbered in even steps{start}. "
-            "List them all with --frames"
+            "List them all with --frames" + ", or give --first-frame" * bool(start)
         )
     return pd.DataFrame({"recording": recording, "number": number.round().astype(np.int64)})
 
 
-def _refuse_stills(joined: Joined, facts: Format, spans: pd.DataFrame, window: int) -> None:
+def _refuse_stills(
+    joined: Joined, facts: Format, spans: pd.DataFrame, gaps: pd.DataFrame, window: int
+) -> None:
     """The frames before a video's first detection count, but a camera's stills start anywhere."""
     late = spans["start"] >= window
     named = joined.places["frame"].str.contains(facts.still_name or "^$").any()
@@ -102,6 +105,16 @@ def _refuse_stills(joined: Joined, facts: Format, spans: pd.DataFrame, window: i
             f"{joined.outputs[0].name}: {name} starts at number {start}, so it may be a camera's "
             f"stills, or a video whose first {start - 1:,} frames had no detection. For stills, "
             "give their folder or list as --frames; for a video, add --first-frame 1"
+        )
+    longer = gaps["gap"] > np.maximum(
+        gaps["recording"].map(spans["end"]) / 2, _LONGEST_PAUSE * window
+    )
+    if named and longer.any():
+        name, gap = gaps[longer].iloc[0][["recording", "gap"]]
+        raise ValueError(
+            f"{joined.outputs[0].name}: {name} skips {gap - 1:,} numbers, which may be stills that "
+            "are elsewhere or frames without a detection. Give the folder or list of the stills "
+            "as --frames, or add --first-frame 1 if every number is a frame"
         )
 
 
