@@ -36,8 +36,9 @@ _SAMPLE_LINES = 1000
 class File(NamedTuple):
     path: Path
     head: str
+    encoding: str
     content: bytes | None
-    """None for a large file in UTF-8, which is parsed from the disk."""
+    """In UTF-8. None for a large file in UTF-8, which is parsed from the disk."""
 
 
 class Header(NamedTuple):
@@ -57,10 +58,11 @@ class TooManyCells(ValueError):
 def load(path: Path) -> File:
     if text.size_of(path) > _MOST_BYTES_HELD and text.is_utf8(path):
         with path.open(encoding="utf-8-sig", newline="") as file:
-            return File(path, file.read(_HEAD_CHARACTERS), None)
-    whole = text.read_text(path)
+            return File(path, file.read(_HEAD_CHARACTERS), "utf_8", None)
+    whole, encoding = text.decode(path, path.read_bytes())
     # An empty last row is added, and is lost only to a quote that never closes.
-    return File(path, whole[:_HEAD_CHARACTERS], whole.rstrip("\r\n").encode() + b"\r\n\r\n")
+    content = whole.rstrip("\r\n").encode() + b"\r\n\r\n"
+    return File(path, whole[:_HEAD_CHARACTERS], encoding, content)
 
 
 def find_header(file: File, misfit: Misfit) -> Header:

@@ -15,17 +15,21 @@ def size_of(path: Path, most: int = MOST_BYTES) -> int:
 
 
 def read_text(path: Path, most: int = MOST_BYTES) -> str:
-    """Whatever is valid UTF-8 is UTF-8."""
     size_of(path, most)
+    return decode(path, path.read_bytes())[0]
+
+
+def decode(path: Path, content: bytes) -> tuple[str, str]:
+    """The text and its encoding. Whatever is valid UTF-8 is UTF-8."""
     fitting = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
     )
     match = min(fitting, key=lambda x: "utf_8" not in x.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise ValueError(
             f"{path} is not a text file: unpack it if it is compressed, or save it in UTF-8"
         )
-    return str(match).removeprefix("\ufeff").rstrip("\x1a")
+    return str(match).removeprefix("\ufeff").rstrip("\x1a"), match.encoding
 
 
 def is_utf8(path: Path) -> bool:

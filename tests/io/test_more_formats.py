@@ -176,3 +176,26 @@ def test_label_studios_json_cells():
     assert read_detections(table, one_per_scene=True).boxes["category"].tolist() == ["cat", "dog"]
     with pytest.raises(ValueError, match="row 0, column 'label': expected a class"):
         read_detections(table.assign(label='[{"rating": 3}]'), one_per_scene=True)
+
+
+def test_a_bird_that_never_pauses_has_merged_windows_too(save):
+    rows = "".join(f"{x},{x + 9},Strix varia,Owl,0.5,a.wav\n" for x in range(0, 180, 9))
+    assert len(read_detections(save("a.csv", CSV + rows), frames_per_scene=60).boxes) == 60
+
+
+def test_motchallenge_between_spaces(save):
+    found = read_detections(save("v.txt", "2 -1 10 20 30 60 0.5 -1 -1 -1\n"), frames_per_scene=3)
+    assert boxes(found) == [["v", "2", "object", 0.5]]
+
+
+def test_an_empty_label_file_among_those_that_a_shell_lists(save):
+    paths = [save("a.txt", "0 .5 .5 .1 .1\n"), save("b.txt", "")]
+    assert sizes(read_detections(paths, frames_per_scene=1)) == {"a": 1, "b": 1}
+
+
+def test_linked_folders_are_read_once(save, tmp_path):
+    folder = save("labels/a/x.txt", "0 .5 .5 .1 .1\n").parents[1]
+    (folder / "b").symlink_to(save("elsewhere/y.txt", "0 .5 .5 .1 .1\n").parent)
+    (folder / "again").symlink_to(folder / "a")
+    (folder / "up").symlink_to(tmp_path)
+    assert list(sizes(read_detections(folder, frames_per_scene=1))) == ["a/x", "b/y"]

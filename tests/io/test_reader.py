@@ -127,6 +127,9 @@ def test_a_large_file_is_read_in_blocks_with_its_row_numbers(tmp_path, monkeypat
         read(saved(tmp_path, content + "\ne,x,1"))
     expected = read(saved(tmp_path, CLEAN))[0]
     assert read(saved(tmp_path, CLEAN.encode("cp1252")))[0] == expected
+    late = "subject,dot_difference,feedback\n" + "a,1,1\n" * 200_000 + "Zoë,1,1\n"
+    for encoding in ("cp1252", "utf-16"):
+        assert read(saved(tmp_path, late.encode(encoding)))[0][-1] == "Zoë"
 
 
 @given(

@@ -55,3 +55,37 @@ def test_subjects_under_another_name_are_not_pooled(save, title, values):
     with pytest.raises(ValueError, match=f"--column subject={title}.*--subject-per-file"):
         read(save("a.csv", f"{title},confidence\n{rows}"))
     assert read(save("a.csv", f"block,confidence\n{rows}"))[0] == [("a", 1)] * 20
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "subject,confidence\na,1\nrt,key,confidence,subject\n0.5,z,2,b\n",
+        "subject,confidence,x,y\na,1,0,0\nrt,key,confidence,subject\n0.5,z,2,b\n",
+        '"subject" "confidence"\n"1" "a" 1\n"subject" "confidence"\n"1" "b" 2\n',
+    ],
+)
+def test_joined_files_of_any_width_are_matched_by_name(save, content):
+    assert read(save("a.txt", content))[0] == [("a", 1), ("b", 2)]
+
+
+def test_a_wider_file_below_excuses_no_extra_cell(save):
+    with pytest.raises(ValueError, match="row 2: more cells"):
+        read(save("a.csv", "subject,confidence,rt\na,1,5,9\nsubject,confidence,rt,x\nb,2,1,1\n"))
+    with pytest.raises(ValueError, match="row 5: more cells"):
+        read(save("a.csv", "subject,confidence,x\na,1,0\nsubject,confidence\nb,2\nb,1,5\n"))
+
+
+def test_joined_files_without_subjects_are_not_pooled(save):
+    path = save("a.csv", "confidence,correct\n1,1\n" * 2)
+    with pytest.raises(ValueError, match=r"joins 2 tables.*--subject-per-file"):
+        read(path)
+    assert read(path, subject_per_file=True)[0] == [("a", 1)] * 2
+
+
+def test_a_subject_that_is_written_once_or_never(save):
+    save("a.csv", "subject,confidence\n,1\nAnn,2\n")
+    save("b.csv", "subject,confidence\n,3\n")
+    found, (note,) = read(save("c.csv", "subject,confidence\nAnn,4\n").parent)
+    assert found == [("Ann", 1), ("Ann", 2), ("b", 3), ("Ann", 4)]
+    assert "joined, as for 'Ann'" in note

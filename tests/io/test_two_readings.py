@@ -16,7 +16,7 @@ def sizes(found):
 
 
 def video(frames, **columns):
-    return pd.DataFrame({"frame": list(frames), "category": "cat", "score": 0.9, **columns})
+    return pd.DataFrame({"frame": list(frames), "category": "cat", "score": 0.9} | columns)
 
 
 @given(st.integers(0, 99), st.integers(1, 7), st.integers(14, 60), st.integers(1, 40))
@@ -67,6 +67,42 @@ def test_two_files_are_two_videos_unless_they_agree(save):
     assert read_detections([a, b], scenes=600).views["detector"].tolist() == ["a", "b"]
     with pytest.raises(ValueError, match="this frame is also in"):
         read_detections(a.parent, scenes=600)
+
+
+@pytest.mark.parametrize("change", ["renamed", "ghosts", "one event"])
+def test_agreement_or_its_lack_is_not_enough(change):
+    frames = np.arange(600)
+    first = video(frames[frames // 100 % 2 == 0])
+    second = first.assign(category="15")
+    if change == "ghosts":
+        first, second = video(frames), pd.concat([video(frames), video(frames, category="vase")])
+    elif change == "one event":  # as in any two clips that a motion sensor starts
+        first, second = video(range(5, 60)), video(range(8, 55))
+    with pytest.raises(ValueError, match="--files-are"):
+        read_detections([first, second], scenes=600)
+
+
+def test_videos_appended_to_one_file_are_refused(save):
+    def sink(tracks):
+        rows = (f"1,1,2,2,0,0.9,{track},{frame}\n" for track in tracks for frame in range(20))
+        return save("v.csv", f"{SINK}\n" + "".join(rows))
+
+    assert sizes(read_detections(sink([1, 2]), scenes=20)) == {"0": 20}  # sorted by track
+    with pytest.raises(ValueError, match=r"row 22, .*start again.*--column scene=NAME"):
+        read_detections(sink([1, 1]), scenes=20)
+
+
+def test_stills_that_skip_most_numbers_are_asked_about(save):
+    (folder,) = {save(f"IMG_{n:04}.txt", "0 .5 .5 .1 .1\n").parent for n in (1, 2, 5001)}
+    with pytest.raises(ValueError, match=r"skips 4,998 numbers.*--frames.*--first-frame 1"):
+        read_detections(folder, scenes=3)
+
+
+def test_a_lone_label_file_is_one_frame_only_if_its_scores_fall(save):
+    lines = [f"0 .5 .5 .1 .1 {score}\n" for score in np.linspace(0.9, 0.3, 20)]
+    assert len(read_detections(save("a.txt", "".join(lines)), frames_per_scene=1).boxes) == 20
+    with pytest.raises(ValueError, match="does not say where each ends"):
+        read_detections(save("a.txt", "".join(lines[::-1])), frames_per_scene=1)
 
 
 def test_something_always_there_does_not_tell_videos_apart(save):

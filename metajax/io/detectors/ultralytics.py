@@ -26,12 +26,14 @@ _ONE_CALL_AT_A_TIME = "Give Ultralytics the video itself as its source, not a fr
 
 
 def claim(paths: Sequence[Path], *, whole_folder: bool) -> list[Path]:
-    """The label files. In a folder they may be empty, and there may be none."""
+    """The label files. Beside others they may be empty, and in a folder all may be."""
     numbers = r"\d+(\.0+)?(?![ \t]+-1\s)([ \t]+[-+.\de]+){4}"  # no box is centred on -1
     texts = [x for x in paths if x.suffix.lower() == ".txt" and x.name.lower() != "classes.txt"]
     labelled = (x for x in texts if re.match(numbers, documents.beginning(x)))
     if not whole_folder:
-        return list(labelled)
+        found = set(labelled)
+        folders = {x.parent for x in found}
+        return [x for x in texts if x in found or (x.parent in folders and not x.stat().st_size)]
     empty = len(texts) == len(paths) and not any(map(documents.beginning, texts))
     return texts if empty or any(labelled) else []
 
