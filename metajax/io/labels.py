@@ -23,7 +23,7 @@ def from_codes(codes: np.ndarray, texts: pa.Array | Iterable[str]) -> pd.Categor
 
 
 def spelled(texts: pa.Array) -> pd.arrays.ArrowStringArray:
-    return pd.arrays.ArrowStringArray(texts, dtype=_STR)
+    return pd.arrays.ArrowStringArray(texts, dtype=_STR)  # type: ignore[call-arg]
 
 
 def of_distinct(codes: np.ndarray, names: "pd.Index[Any]") -> pd.Categorical:

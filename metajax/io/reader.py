@@ -207,7 +207,7 @@ def _may_repeat_its_header(table: Table, sheet: Sheet, wanted: _Wanted) -> bool:
     headings = _headings(sheet, wanted)
     read = {x.name: x for x in table.columns.values()} | dict(table.others.items())
     last, *rest = reversed(read.values())
-    found = sum(_are_headings(column, headings).any() for column in rest)
+    found = sum(bool(_are_headings(column, headings).any()) for column in rest)
     return found > 1 or ((found > 0 or not rest) and bool(_are_headings(last, headings).any()))
 
 

@@ -59,7 +59,7 @@ def read_trials(
         if several and "subject" in table and (blank := table.blank("subject")).any():
             ids = table.texts("subject", required=False)[~blank].unique()
             if len(ids) <= 1:  # it was written on some rows only, or never typed in
-                own = labels.repeated(ids[0] if len(ids) else name, len(table))
+                own = labels.repeated(str(ids[0]) if len(ids) else name, len(table))
                 table = table.with_column("subject", own, table.columns["subject"].name)
         if "subject" not in table or subject_per_file:
             table = table.with_column(
@@ -112,7 +112,7 @@ def _find(given: Sequence[Source]) -> tuple[list[Source], dict[str, str]]:
 
 
 def _describe_sessions(subject: pd.Categorical, table: Table) -> list[str]:
-    counts = table.columns[FILE].groupby(subject, observed=True).nunique()
+    counts = table.columns[FILE].groupby(pd.CategoricalIndex(subject), observed=True).nunique()
     names = ", ".join(map(repr, counts.index[counts > 1][:5]))
     note = f"files with the same subject are joined, as for {names}. See --subject-per-file"
     return [note] if names else []

@@ -60,7 +60,7 @@ def _in_stretches(first: pd.DataFrame, second: pd.DataFrame, length: int, few: i
     spans = pd.concat(traces).groupby("recording")["stretch"].agg(["min", "max"])
     stretches = int((spans["max"] - spans["min"] + 1).sum())
     kappa = _kappa(ours, theirs, stretches)
-    alike, renamed = _luck(*(_changes(x, spans) for x in (ours, theirs)), stretches)
+    alike, renamed = _luck(_changes(ours, spans), _changes(theirs, spans), stretches)
     if kappa >= _LEAST_KAPPA_OF_DETECTORS and alike <= _MOST_LUCK:
         return "detectors"
     if kappa <= _MOST_KAPPA_OF_RECORDINGS and renamed > _MOST_LUCK:
@@ -103,7 +103,9 @@ def _luck(ours: pd.DataFrame, theirs: pd.DataFrame, stretches: int) -> tuple[flo
     return alike, min(alike, each.min() * pairs)
 
 
-def _tail(hits: np.ndarray, tries: np.ndarray | int, chance: np.ndarray) -> np.ndarray:
+def _tail(
+    hits: np.ndarray | int, tries: np.ndarray | int, chance: np.ndarray | float
+) -> np.ndarray:
     """Chernoff's bound on the binomial probability of so many hits or more."""
     chance = np.clip(chance, 1e-12, 1 - 1e-12)
     share = np.maximum(hits / tries, chance)

@@ -101,7 +101,9 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
         return tables[0].copy(deep=False)
     columns: dict[str, pd.Categorical | np.ndarray] = {}
     for name in dict.fromkeys(name for table in tables for name in table.columns):
-        parts = [x[name] if name in x else pd.Series(np.nan, x.index) for x in tables]
+        parts: list[pd.Series] = [
+            x[name] if name in x else pd.Series(np.nan, x.index) for x in tables
+        ]
         coded = parts[0].dtype == "category"
         columns[name] = labels.united(parts) if coded else np.concatenate(parts)
     return pd.DataFrame(columns, copy=False)

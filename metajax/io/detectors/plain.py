@@ -89,7 +89,7 @@ def _without_missing(table: Table, rows: pd.DataFrame, options: Options) -> pd.C
     table.refuse("category", missing & scored, "a category, since there is a score")
     unscored = doubtful[category.codes] & ~scored & ~missing
     if unscored.any() and not scored.any():
-        word = shlex.quote(category[int(unscored.argmax())])
+        word = shlex.quote(str(category[int(unscored.argmax())]))
         advice = (
             f"If it marks a missing answer, add --missing {word}; if it is a class, --label {word}"
         )
@@ -108,10 +108,10 @@ def _frames_of_answers(
             "annotator's answer, without a score, give --one-per-scene"
         )
         raise roles.missing(table.name, table.roles(), "frame", advice)
-    views = [rows[name].cat.codes for name in ("recording", "detector") if name in rows]
+    views = [pd.Categorical(rows[name]).codes for name in ("recording", "detector") if name in rows]
     if options.ignore_case and "detector" in rows:
-        views[-1] = rows["detector"].str.lower()
-    before = np.zeros(len(rows), np.int8)
+        views[-1] = labels.encode(rows["detector"].str.lower()).codes
+    before: np.ndarray = np.zeros(len(rows), np.int8)
     if not single and len((numbered := number_rows(*views))[1]) < len(rows):
         before = rows.groupby(numbered[0], sort=False).cumcount().to_numpy()
     return labels.from_codes(before, list(map(str, range(before.max(initial=0) + 1))))
