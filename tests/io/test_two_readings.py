@@ -207,3 +207,8 @@ def test_truth_for_only_some_scenes():
     with pytest.raises(ValueError, match=r"16 of the 20 .*--unlisted unknown.*--unlisted empty"):
         scored_scenes(few, found, None)
     assert [scored_scenes(few, found, x).sum() for x in ("unknown", "empty")] == [4, 20]
+
+
+def test_a_frame_0_shows_that_label_files_count_from_it(save):
+    (folder,) = {save(f"v_{n:03}.txt", "0 .5 .5 .1 .1\n").parent for n in range(6)}
+    assert sizes(read_detections(folder, scenes=3)) == {"v#0": 3, "v#1": 3}

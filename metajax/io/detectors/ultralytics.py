@@ -83,6 +83,8 @@ def read(folder: Path, paths: Sequence[Path]) -> Output:
     table = documents.table_of(str(folder), fields, [row[0] for row in found], "line")
     frames, boxes = two_tables(rows_of(table, {}).assign(track=tracks))
     facts = FORMAT if frames["frame"].str.isdigit().any() else _OF_VIDEOS
+    if facts.frame_name and frames["frame"].str.contains(r"_0+$").any():  # extracted frames
+        facts = facts._replace(first_frame=0)
     return Output(str(folder), facts, frames, boxes, {"files": len(paths)})
 
 
