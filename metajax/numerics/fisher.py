@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from metajax.numerics.layout import keep_where, settle
 
@@ -28,7 +28,6 @@ class Maximum(NamedTuple):
     log_likelihood: Float[Array, ""]
     log_probabilities: Float[Array, "row cell"]
     converged: Bool[Array, ""]
-    steps: Int[Array, ""]
 
 
 class _Place(NamedTuple):
@@ -93,11 +92,11 @@ def maximise(
     start, zero = jnp.clip(start, lower, upper), jnp.zeros((), start.dtype)
     nowhere = _Place(start, zero - jnp.inf, counts * jnp.nan, 0 * start, jnp.diag(0 * start))
     first = _Search(nowhere, start, zero + jnp.inf, zero + _FIRST_DAMPING, jnp.zeros((), int))
-    best, _, promised, damping, steps = lax.while_loop(unfinished, step, first)
+    best, _, promised, damping, _ = lax.while_loop(unfinished, step, first)
     # Heavy damping makes any slope promise little.
     level = jnp.abs(promised) * (1 + damping) < _ACCEPTABLE_GAIN + 100 * rounding
     converged = level & jnp.isfinite(best.height)
-    return Maximum(best.point, best.height, best.log_probabilities, converged, steps)
+    return Maximum(best.point, best.height, best.log_probabilities, converged)
 
 
 def _propose(place: _Place, damping: Array, lower: Vector, upper: Vector) -> Vector:

@@ -5,7 +5,7 @@ Everything here is pure, and works under `jit`, `vmap` and `grad`.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -113,7 +113,19 @@ _MODELS = {
     "logN": _Model(_logn, ("sigma",), True),
 }
 MODELS = tuple(_MODELS)
+EXTRAS = ("sigma", "w", "b", "m")
 OWN_PARAMETERS = {name: model.own for name, model in _MODELS.items()}
+_SYNONYMS = {"logWEV": "WEV", "CAS": "logN"}
+
+
+def check_models(models: str | Sequence[str]) -> list[str]:
+    """The names, each once."""
+    names = [models] if isinstance(models, str) else list(dict.fromkeys(models))
+    for name in names or [""]:
+        if name in _SYNONYMS:
+            raise ValueError(f"{name} is {_SYNONYMS[name]} in other parameters: ask for that model")
+        check_choice("model", name, MODELS)
+    return names
 
 
 def lowest_criteria(model: str, parameters: Parameters) -> Float[Array, " 2"]:
@@ -127,7 +139,7 @@ def lowest_criteria(model: str, parameters: Parameters) -> Float[Array, " 2"]:
 @functools.partial(jax.jit, static_argnames="model")
 def log_probabilities(model: str, parameters: Parameters) -> Float[Array, "difficulty 2 2 rating"]:
     """log P(response, rating | difficulty, stimulus). NaN for parameters outside the model."""
-    check_choice("model", model, MODELS)
+    check_models(model)
     needed = ("d", "c", "theta_minus", "theta_plus", *OWN_PARAMETERS[model])
     if lacking := [name for name in needed if getattr(parameters, name) is None]:
         raise ValueError(f"{model} needs the parameter {lacking[0]}")
@@ -164,14 +176,7 @@ def sample_counts(
     key: PRNGKeyArray, model: str, parameters: Parameters, trials: Float[ArrayLike, "#difficulty #2"]
 ) -> Float[Array, "difficulty 2 2 rating"]:
     """A table with `trials` of each difficulty and stimulus."""
-    return draw(key, jnp.exp(log_probabilities(model, parameters)), trials)
-
-
-def draw(
-    key: PRNGKeyArray,
-    probabilities: Float[Array, "difficulty 2 2 rating"],
-    trials: Float[ArrayLike, "#difficulty #2"],
-) -> Float[Array, "difficulty 2 2 rating"]:
-    rows = probabilities.reshape(*probabilities.shape[:2], -1)
+    cells = jnp.exp(log_probabilities(model, parameters))
+    rows = cells.reshape(*cells.shape[:2], -1)
     counts = jax.random.multinomial(key, jnp.broadcast_to(trials, rows.shape[:2]), rows)
-    return counts.reshape(probabilities.shape)
+    return counts.reshape(cells.shape)
