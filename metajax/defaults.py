@@ -29,3 +29,16 @@ class RatingDesign(NamedTuple):
 
 
 DESIGN = RatingDesign()
+
+
+class ConfidenceDesign(NamedTuple):
+    """An experiment simulated from a process model of confidence, where no pilot gives one."""
+
+    n_subjects: int = 20
+    trials: int = 600
+    d_prime: Sequence[float] = (0.7, 1.4, 2.4)
+    criterion: float = 0.3
+    n_ratings: int = 4
+
+
+CONFIDENCE_DESIGN = ConfidenceDesign()

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from metajax import __version__
-from metajax.cli import metad, metagen, spe
+from metajax.cli import confidence, metad, metagen, spe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(metagen.app, name="metagen")
 app.add_typer(spe.app, name="spe")
+metad.app.add_typer(confidence.app)
 app.add_typer(metad.app, name="metad")
 
 

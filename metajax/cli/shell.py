@@ -44,7 +44,7 @@ def run(
     from metajax.batch import checkpoint, processes
     from metajax.io.results import check_destination, write_results
 
-    package, name = command.split()
+    package, name = command.replace("-", "_").split()
     call = getattr(importlib.import_module(f"metajax.{package}"), name)
     signature, scratch = inspect.signature(call), destination / _CHECKPOINTS
     inputs = _paths(list(options.values()))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from metajax.plots.confidence_models import confidence, model_recovery
     from metajax.plots.detectors import calibration, confusion, rates
     from metajax.plots.estimates import comparison, parameters, recency, recovery
     from metajax.plots.example_system import figure3
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 # Loaded on demand, so that a figure does not wait for the imports of every model.
 _FIGURES = {
+    "confidence_models": ("confidence", "model_recovery"),
     "detectors": ("calibration", "confusion", "rates"),
     "estimates": ("comparison", "parameters", "recency", "recovery"),
     "example_system": ("figure3",),
@@ -41,9 +43,11 @@ __all__ = [
     "calibration",
     "choices",
     "comparison",
+    "confidence",
     "confusion",
     "figure2",
     "figure3",
+    "model_recovery",
     "parameters",
     "posterior",
     "rates",

@@ -54,11 +54,11 @@ class _Coordinates(NamedTuple):
 
 
 def _unpack(point: Array, levels: int) -> _Coordinates:
-    d, offsets = _running_sum(point[:levels]), _running_sum(point[levels + 1 : -2].reshape(2, -1))
+    d, offsets = running_sum(point[:levels]), running_sum(point[levels + 1 : -2].reshape(2, -1))
     return _Coordinates(d, point[levels], offsets, point[-2], point[-1])
 
 
-def _running_sum(steps: Array) -> Array:
+def running_sum(steps: Array) -> Array:
     """As a product, which XLA compiles sooner than `cumsum`."""
     earlier = np.tri(steps.shape[-1], dtype=steps.dtype).T
     return jnp.dot(steps, earlier, precision="highest")
@@ -79,7 +79,10 @@ def box(seen: Bool[Array, " difficulty"], ratings: int, dtype: np.dtype) -> tupl
     for space in _SPACES.values():
         free = space.family in (_INDEPENDENT, _CORRELATED)
         step = (smallest_step(dtype), _LARGEST_CRITERION)
-        side = [(-_LARGEST_CRITERION, _LARGEST_CRITERION) if free else step, *[step] * (ratings - 2)]
+        side = [
+            (-_LARGEST_CRITERION, _LARGEST_CRITERION) if free else step,
+            *[step] * (ratings - 2),
+        ]
         type_one = [*[(0, _LARGEST_STEP)] * len(seen), (-_LARGEST_STEP, _LARGEST_STEP)]
         boxes.append([*type_one, *side, *side, space.own, space.visibility])
     lower, upper = jnp.asarray(np.moveaxis(boxes, -1, 0), dtype)

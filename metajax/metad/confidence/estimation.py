@@ -30,6 +30,7 @@ _SEARCHES = (
     ("RCE", "SDT", _KEEP, _KEEP),
     ("WEV", "GN", _KEEP, _KEEP),
     ("WEV", "RCE", _KEEP, _KEEP),
+    ("WEV", "GN", _KEEP, 5),
     ("logN", "SDT", 0, 0),
     ("logN", "SDT", 1, 0),
 )

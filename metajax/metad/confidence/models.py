@@ -173,7 +173,10 @@ def log_likelihood(
 
 
 def sample_counts(
-    key: PRNGKeyArray, model: str, parameters: Parameters, trials: Float[ArrayLike, "#difficulty #2"]
+    key: PRNGKeyArray,
+    model: str,
+    parameters: Parameters,
+    trials: Float[ArrayLike, "#difficulty #2"],
 ) -> Float[Array, "difficulty 2 2 rating"]:
     """A table with `trials` of each difficulty and stimulus."""
     cells = jnp.exp(log_probabilities(model, parameters))
