@@ -21,6 +21,8 @@ SUITES = (
     "metagen_large_files",
     "spe_peers",
     "metad_peers",
+    "confidence_speed",
+    "confidence_accuracy",
     "interfaces",
     "large_runs",
     "device_floor",

@@ -83,6 +83,10 @@ COMMANDS = [
     Command("metad simulate --n-subjects {n}", 46),
     Command("metad fit {metad} --method hierarchical", 46),
     Command("metad recover --experiments {n}", 10),
+    Command("metad measures {metad}", 46),
+    Command("metad compare {metad}", 46),
+    Command("metad simulate-model --n-subjects {n}", 20),
+    Command("metad recover-models --model SDT --model WEV --experiments {n}", 10),
 ]
 
 

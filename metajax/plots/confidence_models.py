@@ -88,7 +88,7 @@ def model_recovery(recovery: "ModelRecovery") -> Figure:
             shares = table.loc[(table["unit"] == unit) & (table["trials"] == length), names]
             axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
             for (row, column), share in np.ndenumerate(shares):
-                if share >= 0.005:
+                if share > 0.005:
                     ink = "white" if share > 0.6 else style.BLACK
                     axes.text(
                         column, row, f"{share:.0%}", color=ink, size=6, ha="center", va="center"

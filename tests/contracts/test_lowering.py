@@ -42,6 +42,9 @@ KERNELS = {
     ),
     "metagen.study": lambda key: Scorer("paper", 10, 3, 4)(key[None], MODEL, MODEL),
     "metad.fit_counts": lambda key: metad.fit_counts(jax.random.uniform(key, (2, 2, 3))),
+    "metad.confidence.fit_models": lambda key: metad.confidence.fit_models(
+        jax.random.uniform(key, (2, 2, 2, 3))
+    ),
     "spe's learner": learn_and_choose,
     "spe.log_likelihood": lambda key: jax.grad(spe.log_likelihood, 1)(
         EXTENDED, {"k_conf": 0.5}, blocks_of(key)

@@ -32,7 +32,9 @@ def intervals(
         block = {}
         for name, draws in battery.score(np.concatenate(tables), estimates).values.items():
             estimate, draws = estimates[name][ids], draws.reshape(len(ids), resamples)
-            ends = np.array([_ends(*each, level) for each in zip(estimate, draws, strict=True)])
+            ends = np.array(
+                [_ends(name, *each, level) for each in zip(estimate, draws, strict=True)]
+            )
             block |= {f"{name}_low": ends[:, 0], f"{name}_high": ends[:, 1]}
             if name in _CORRECTED:
                 block[f"{name}_corrected"] = 2 * estimate - draws.mean(axis=1)
@@ -50,13 +52,19 @@ def _resample(table: np.ndarray, count: int, random: np.random.Generator) -> np.
     return drawn.reshape(count, *table.shape).astype(float)
 
 
-def _ends(estimate: float, draws: np.ndarray, level: float) -> np.ndarray:
-    """Efron's bias-corrected percentile interval."""
+def _ends(name: str, estimate: float, draws: np.ndarray, level: float) -> np.ndarray:
+    """Efron's bias-corrected percentile interval, or for information the percentiles, shifted.
+
+    Resampling adds the upward bias of information again, which is more than Efron's rule removes.
+    """
     from scipy.special import ndtr  # the other commands should not wait for this import
 
     defined = draws[~np.isnan(draws)]
     if np.isnan(estimate) or len(defined) < _LEAST_SHARE_DEFINED * len(draws):
         return np.full(2, np.nan)
+    if name in battery.INFORMATION:
+        percentiles = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])
+        return np.maximum(percentiles - 2 * (defined.mean() - estimate), 0)
     below = (defined < estimate).sum() + (defined == estimate).sum() / 2
     bias = normal.quantile((below + 0.5) / (len(defined) + 1))
     return np.quantile(defined, ndtr(2 * bias + np.array([-1, 1]) * normal.half_width(level)))

@@ -16,6 +16,7 @@ from metajax.numerics.precision import best_float
 from metajax.provenance import provenance
 
 _FEWEST_RESAMPLES, _MOST_RESAMPLES = 20, 10_000
+_FEW_TRIALS_IN_A_LEVEL = 30
 
 
 class Measures(NamedTuple):
@@ -87,25 +88,23 @@ def _table(
     ends: Mapping[str, np.ndarray],
     backwards: np.ndarray,
 ) -> pd.DataFrame:
-    reasons = {
-        name: {why: mask & np.isnan(scores.values[name]) for why, mask in own.items()}
-        for name, own in scores.reasons.items()
-    }
     marks = flags.flags_of(counts).assign(reversed=backwards, level_left_out=False)
+    trials = counts.sum(axis=(2, 3, 4))
+    marks["few_trials"] |= ((trials > 0) & (trials < _FEW_TRIALS_IN_A_LEVEL)).any(axis=1)
+    blanks: list[dict[str, list[str]]] = [{} for _ in range(len(keys))]
     for name, own in scores.reasons.items():
+        masks, words = np.array(list(own.values())), list(own)
         defined = ~np.isnan(scores.values[name])
-        marks["level_left_out"] |= defined & np.any(list(own.values()), axis=0)
-        if ends:
-            reasons[f"{name}_low, {name}_high"] = {
-                "undefined_in_resamples": defined & np.isnan(ends[f"{name}_low"])
-            }
-    for own in reasons.values():
-        for why, mask in own.items():
-            marks[why] = mask | marks.get(why, False)
+        marks["level_left_out"] |= defined & masks.any(axis=0)
+        for table in np.flatnonzero(~defined):
+            blanks[table].setdefault(words[masks[:, table].argmax()], []).append(name)
+        for table in np.flatnonzero(defined & np.isnan(ends.get(f"{name}_low", 0))):
+            blanks[table].setdefault("undefined_in_resamples", []).append(f"{name}'s interval")
+    for why in sorted({why for each in blanks for why in each}):
+        marks[why] = np.array([why in each for each in blanks]) | marks.get(why, False)
     for name, mask in scores.on_bound.items():
         marks[f"{name}_on_bound"] = mask
 
-    trials = counts.sum(axis=(2, 3, 4))
     total, (d_prime, criterion) = trials.sum(axis=1), flags.type_one(counts)
     rating = np.arange(1, counts.shape[-1] + 1)
     columns = {
@@ -117,17 +116,9 @@ def _table(
         "trials": total.astype(int),
         **ends,
         "status": status.words(marks),
-        "undefined": _explanations(reasons, len(keys)),
+        "undefined": [
+            "; ".join(f"{why}: {', '.join(x)}" for why, x in each.items()) for each in blanks
+        ],
     }
     flags.refuse_taken_names(keys.columns, columns)
     return pd.concat([keys.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
-
-
-def _explanations(reasons: Mapping[str, battery.Reasons], tables: int) -> list[str]:
-    """Such as "no_errors: meta_d, auc2; ...", with each blank measure under its first reason."""
-    blanks: list[dict[str, list[str]]] = [{} for _ in range(tables)]
-    for name, own in reasons.items():
-        masks, words = np.array(list(own.values())), list(own)
-        for table in np.flatnonzero(masks.any(axis=0)):
-            blanks[table].setdefault(words[masks[:, table].argmax()], []).append(name)
-    return ["; ".join(f"{why}: {', '.join(x)}" for why, x in each.items()) for each in blanks]

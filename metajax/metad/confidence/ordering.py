@@ -8,7 +8,7 @@ import numpy as np
 from metajax.io.cells import to_number
 from metajax.metad.confidence.association import right_and_wrong
 
-_SURE = 4.0
+_SURE = 3.0
 """In standard errors."""
 
 

@@ -33,6 +33,7 @@ def frequencies(log_evidence: Float[np.ndarray, "subject model"]) -> OfModels:
 
 def select(log_evidence: Float[np.ndarray, "subject model"]) -> Selection:
     """Under a uniform Dirichlet prior on the models' frequencies."""
+    log_evidence = log_evidence - log_evidence.max(axis=1, keepdims=True)
     models, (counts, free_energy) = log_evidence.shape[1], _posterior(log_evidence)
     if_equal = (np.logaddexp.reduce(log_evidence, axis=1) - math.log(models)).sum()
     risk, exceedance = math.exp(-np.logaddexp(0, free_energy - if_equal)), _exceedance(counts)
