@@ -18,7 +18,7 @@ REFERENCE = Path(os.environ.get("METAJAX_DATA", ""), "confidence")
 
 
 def study():
-    """Shekhar and Rahnev's 10 subjects and statConfR's CPU seconds, or made-up ones of that size."""
+    """Shekhar and Rahnev's 10 subjects and statConfR's CPU seconds, or the like, made up."""
     if not (REFERENCE / "shekhar3_counts.csv").exists():
         trials = metad.simulate_model(model="logN", n_subjects=10, trials=2800, n_ratings=3).trials
         counts = trials.rename(columns={"confidence": "rating"}).value_counts().reset_index()

@@ -27,7 +27,7 @@ def options_in(text):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_commands_row_has_just_its_options(name):
-    (row,) = [line for line in section("Commands").splitlines() if line.startswith(f"| `{name}")]
+    (row,) = re.findall(rf"^\| `{name}[ `].*", section("Commands"), re.M)
     options = {x for each in COMMANDS[name].params for x in each.opts if x.startswith("--")}
     assert options_in(row) == options - options_in(section("Options of many commands"))
 

@@ -19,7 +19,7 @@ class _Visits(NamedTuple):
     next_point: Array
     next_hint: Array
     room: Array
-    count: Array
+    done: Array
 
 
 def maximise_on_grid(
@@ -38,23 +38,23 @@ def maximise_on_grid(
     def visit(so_far: _Visits) -> _Visits:
         height, hint = function(so_far.next_point, so_far.next_hint)
         points, heights, hints = (
-            every.at[so_far.count].set(one)
+            every.at[so_far.done].set(one)
             for every, one in zip(so_far[:3], (so_far.next_point, height, hint), strict=True)
         )
-        count, (refined, room) = so_far.count + 1, _refine(points, heights)
-        on_grid = count < len(grid)
+        done, (refined, room) = so_far.done + 1, _refine(points, heights)
+        on_grid = done < len(grid)
         return _Visits(
             points,
             heights,
             hints,
-            jnp.where(on_grid, planned[count], refined),
+            jnp.where(on_grid, planned[done], refined),
             jnp.where(on_grid, hint, hints[heights.argmax()]),
             jnp.where(on_grid, jnp.inf, room),
-            count,
+            done,
         )
 
     def unfinished(so_far: _Visits) -> Array:
-        return (so_far.room > 3 * _TOLERANCE) & (so_far.count < size)
+        return (so_far.room > 3 * _TOLERANCE) & (so_far.done < size)
 
     blank, hints = jnp.zeros(size, grid.dtype), jnp.broadcast_to(hint, (size, *hint.shape))
     first = _Visits(

@@ -45,6 +45,9 @@ KERNELS = {
     "metad.confidence.fit_models": lambda key: metad.confidence.fit_models(
         jax.random.uniform(key, (2, 2, 2, 3))
     ),
+    "metad.confidence.sample_counts": lambda key: metad.confidence.sample_counts(
+        key, "IG", metad.confidence.Parameters(np.ones(1), 0, -np.ones(1), np.ones(1), m=1), 50
+    ),
     "spe's learner": learn_and_choose,
     "spe.log_likelihood": lambda key: jax.grad(spe.log_likelihood, 1)(
         EXTENDED, {"k_conf": 0.5}, blocks_of(key)

@@ -67,13 +67,17 @@ def lognormal(d: Sensitivities, c: Number, spread: Number, medians: Criteria) ->
 
 
 def from_split(h: Array, split: integrals.Split) -> Cells:
-    """A rating lies between two criteria. What is impossible gets the smallest normal float."""
+    """A rating lies between two criteria.
+
+    What is impossible gets a floor at which slopes are finite.
+    """
     chosen = integrals.normal_cdf(h)
     above = jnp.concatenate([chosen, split.above, jnp.zeros_like(h)], axis=2)
     below = jnp.concatenate([jnp.zeros_like(h), split.below, chosen], axis=2)
     from_above = above[:, :, :-1] < below[:, :, 1:]
     between = jnp.where(from_above, -jnp.diff(above, axis=2), jnp.diff(below, axis=2))
-    return jnp.log(jnp.maximum(between, jnp.finfo(h.dtype).tiny))
+    least = jnp.finfo(h.dtype).tiny / jnp.finfo(h.dtype).eps
+    return jnp.log(jnp.where(between < least, least, between))
 
 
 def _for_cells(criteria: Criteria) -> Float[Array, "1 2 criterion 1"]:

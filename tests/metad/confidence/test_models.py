@@ -96,7 +96,9 @@ def test_itgcm_is_the_model_of_meta_d():
 @pytest.mark.parametrize("model", ["WEV", "logN"])
 def test_handwritten_slopes_are_right(model):
     counts = np.arange(32.0).reshape(2, 2, 2, 4)
-    slopes = jax.jit(jax.grad(lambda p: confidence.log_likelihood(model, p, counts)))(USUAL)
+    gradient = jax.jit(jax.grad(lambda p: confidence.log_likelihood(model, p, counts)))
+    assert np.isfinite(np.hstack(gradient(USUAL._replace(sigma=0.0)))).all()
+    slopes = gradient(USUAL)
     for index, name in enumerate(USUAL._fields):
         direction = 1 + np.arange(np.size(USUAL[index])).reshape(np.shape(USUAL[index]))
         moved = (USUAL[index] + step * direction for step in (1e-6, -1e-6))
