@@ -8,7 +8,6 @@ from pathlib import Path
 import jax
 import numpy as np
 import pandas as pd
-from scipy import optimize
 
 from benchmarks.measure import command, fastest
 from metajax import metad
@@ -42,6 +41,10 @@ def _loss(point, model, counts):
 @jax.enable_x64()
 def with_scipy(tables):
     """L-BFGS-B from one start, given our coordinates and our compiled likelihood and gradient."""
+    # Before the import: idle BLAS threads would spin, and count against SciPy's CPU time.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from scipy import optimize
+
     levels, ratings = tables.shape[1], tables.shape[-1]
     boxes = np.stack(coordinates.box(np.ones(levels, bool), ratings, tables.dtype), axis=-1)
     heights = np.zeros((len(tables), len(MODELS)))

@@ -65,7 +65,7 @@ def _reading(
         str | None, Option("--ratings", metavar="A,B,...", help="From least to most confident.")
     ] = None,
     reverse_scale: Annotated[
-        bool | None, Option(help="Whether a low number means sure.", show_default=False)
+        bool | None, Option("--reverse-scale/--keep-scale", help="Whether a low number means sure.")
     ] = None,
     bins: Annotated[
         int | None, Option(help="Cut each subject's confidence into quantiles.")
@@ -73,7 +73,12 @@ def _reading(
     edges: Annotated[
         str | None, Option(metavar="A,B,...", help="Cut confidence at these values.")
     ] = None,
-    missing: reading.Missing = None,
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            metavar="VALUE", help="A code for a missing answer, such as -1. Repeat for several."
+        ),
+    ] = None,
     keep_practice: Annotated[
         bool | None, Option("--keep-practice", help="Ignore a Training column.")
     ] = None,

@@ -24,7 +24,7 @@ def confidence(comparison: "Comparison") -> Figure | None:
     table, ranking = comparison.predictions, comparison.models
     if table["observed"].isna().all():
         return None
-    columns = min(len(ranking), 3)
+    columns = 2 if len(ranking) == 4 else min(len(ranking), 3)
     rows = math.ceil(len(ranking) / columns)
     width, height = max(style.PAGE_WIDTH * columns / 3, 3.6), 1.75 * rows + 0.9
     figure = Figure(figsize=(width, height))
@@ -37,7 +37,7 @@ def confidence(comparison: "Comparison") -> Figure | None:
     values = np.r_[table["observed"] - error, table["observed"] + error, table["predicted"]]
     low, high = np.nanmin(values), np.nanmax(values)
     margin = 0.08 * (high - low) + 0.02
-    ratings = MaxNLocator(5).tick_values(low, high)
+    ratings = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
     for index, row in enumerate(ranking.to_dict("records")):
         axes = figure.add_subplot(grid[divmod(index, columns)])
         _draw_model(axes, table[table["model"] == row["model"]])
