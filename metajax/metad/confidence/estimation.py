@@ -17,13 +17,15 @@ from metajax.numerics import fisher
 
 _KEEP = math.nan
 # (model, the model at whose maximum the search starts, and the last two coordinates there). Each
-# model starts once from every model that it contains, so that it cannot score under them.
+# model starts once from every model that it contains, so that it cannot score under them. GN and
+# WEV have further starts, since small tables give them local maxima.
 _SEARCHES = (
     ("SDT", "SDT", 1, 0),
     ("IG", "SDT", 0.5, 0),
     ("ITGc", "SDT", 1, 0),
     ("ITGcm", "SDT", 1, 0),
     ("GN", "SDT", 0, 0),
+    ("GN", "SDT", 0.08, 0),
     ("GN", "SDT", 0.4, 0),
     ("PDA", "SDT", 0, 0),
     ("PDA", "SDT", 0.3, 0),
@@ -31,6 +33,8 @@ _SEARCHES = (
     ("WEV", "GN", _KEEP, _KEEP),
     ("WEV", "RCE", _KEEP, _KEEP),
     ("WEV", "GN", _KEEP, 5),
+    ("WEV", "SDT", 0.02, 0.3),
+    ("WEV", "SDT", 0.3, 1.5),
     ("logN", "SDT", 0, 0),
     ("logN", "SDT", 1, 0),
 )
