@@ -29,7 +29,7 @@ def intervals(
     for start in range(0, len(by_level), step):
         ids = range(len(by_level))[start : start + step]
         tables = [_resample(by_level[i], resamples, np.random.default_rng([seed, i])) for i in ids]
-        block = {}
+        block: dict[str, np.ndarray] = {}
         for name, draws in battery.score(np.concatenate(tables), estimates).values.items():
             estimate, draws = estimates[name][ids], draws.reshape(len(ids), resamples)
             ends = np.array(

@@ -51,7 +51,12 @@ def compare(
         seed: only recorded, since nothing is random.
         reading: `by`, `difficulty` and the other arguments of `load`.
     """
-    settings = {"trials": trials, "models": models, "padding": padding, "rank_by": rank_by}
+    settings: dict[str, object] = {
+        "trials": trials,
+        "models": models,
+        "padding": padding,
+        "rank_by": rank_by,
+    }
     settings |= {"seed": check_seed(seed), "reading": reading}
     names, padding = check_models(models), scoring.check_padding(padding)
     check_choice("rank_by", rank_by, scoring.RANK_BY)

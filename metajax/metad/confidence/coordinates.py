@@ -85,7 +85,7 @@ def box(seen: Bool[Array, " difficulty"], ratings: int, dtype: np.dtype) -> tupl
         ]
         type_one = [*[(0, _LARGEST_STEP)] * len(seen), (-_LARGEST_STEP, _LARGEST_STEP)]
         boxes.append([*type_one, *side, *side, space.own, space.visibility])
-    lower, upper = jnp.asarray(np.moveaxis(boxes, -1, 0), dtype)
+    lower, upper = jnp.asarray(np.moveaxis(np.array(boxes), -1, 0), dtype)
     identified = jnp.r_[seen, np.ones(2 * ratings, bool), seen.sum() > 1]
     return lower, jnp.where(identified[None], upper, lower)
 

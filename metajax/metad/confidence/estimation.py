@@ -99,8 +99,8 @@ def fit_wanted(wanted: Bool[Array, " model"], counts: Array) -> ModelFit:
     lower, upper = coordinates.box(counts.sum(axis=(1, 2, 3)) > 0, ratings, counts.dtype)
     which, sources, *ends = zip(*_SEARCHES, strict=True)
     plan = (
-        *(np.array(list(map(MODELS.index, names))) for names in (which, sources)),
-        np.array(ends, counts.dtype).T,
+        *(jnp.array(list(map(MODELS.index, names))) for names in (which, sources)),
+        jnp.array(ends, counts.dtype).T,
     )
 
     def search(found: fisher.Maximum, model: Array, source: Array, end: Array) -> fisher.Maximum:
@@ -116,8 +116,8 @@ def fit_wanted(wanted: Bool[Array, " model"], counts: Array) -> ModelFit:
     def if_wanted(found: fisher.Maximum, step: tuple[Array, ...]) -> tuple[fisher.Maximum, None]:
         return lax.cond(wanted[step[0]], search, lambda *x: x[0], found, *step), None
 
-    start = coordinates.first_guess(levels, ratings).astype(counts.dtype)
-    nothing = fisher.Maximum(start, np.array(-np.inf, counts.dtype), rows * jnp.nan, np.False_)
+    start = jnp.asarray(coordinates.first_guess(levels, ratings), counts.dtype)
+    nothing = fisher.Maximum(start, start[0] - jnp.inf, rows * jnp.nan, jnp.array(False))
     found = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(MODELS), *x.shape)), nothing)
     found, _ = lax.scan(if_wanted, found, plan)
 

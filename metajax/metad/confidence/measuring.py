@@ -52,7 +52,12 @@ def measures(
         progress: called with the percentage of the resamples that are done.
         reading: `by`, `difficulty` and the other arguments of `load`.
     """
-    settings = {"trials": trials, "only": only, "bootstrap": bootstrap, "interval": interval}
+    settings: dict[str, object] = {
+        "trials": trials,
+        "only": only,
+        "bootstrap": bootstrap,
+        "interval": interval,
+    }
     settings |= {"seed": check_seed(seed), "reading": reading}
     names = [only] if isinstance(only, str) else list(dict.fromkeys(only or battery.MEASURES))
     for name in names:
@@ -68,7 +73,7 @@ def measures(
     if counts.shape[1] > 1:
         flags.refuse_taken_names(data.keys, ["level"])
         owner, index = np.nonzero(counts.sum(axis=(2, 3, 4)))
-        named = keys.iloc[owner].assign(level=np.array(data.difficulties)[index])
+        named = keys.take(owner).assign(level=np.array(data.difficulties)[index])
         alone = counts[owner, index, None]
         levels = _table(named, alone, battery.score(alone, names), {}, data.reversed[owner])
     summary = {
