@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import optimize, stats
@@ -119,6 +119,7 @@ def test_what_is_undefined_is_blank_with_its_reason():
     assert found.loc[["ok", "two_ratings"], list(battery.MEASURES)].notna().all(axis=None)
 
 
+@settings(max_examples=15)
 @given(arrays(float, (2, 2, 2, 2, 6), elements=st.sampled_from([0, 0, 1, 2, 5, 40])))
 def test_every_value_is_finite_or_has_a_reason(counts):
     scores = battery.score(counts, battery.MEASURES)

@@ -4,10 +4,12 @@ import itertools
 
 import jax
 import numpy as np
+import numpyro
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpyro import distributions, infer
 from scipy.integrate import quad
 from scipy.special import ndtr
 
@@ -118,6 +120,22 @@ def test_samples_have_the_models_means():
     )
     expected = np.exp(log_probabilities("IG", USUAL)) * trials[..., None, None]
     assert_mean(draws, expected)
+
+
+@pytest.mark.slow
+def test_numpyro_finds_a_parameter():
+    counts = 2000 * np.exp(log_probabilities("logN", USUAL))
+
+    def model():
+        sigma = numpyro.sample("sigma", distributions.LogNormal(0, 1))
+        numpyro.factor(
+            "all", confidence.log_likelihood("logN", USUAL._replace(sigma=sigma), counts)
+        )
+
+    chain = infer.MCMC(infer.NUTS(model), num_warmup=200, num_samples=400, progress_bar=False)
+    chain.run(jax.random.key(0))
+    draws = chain.get_samples()["sigma"]
+    assert abs(draws.mean() - USUAL.sigma) < draws.std() < 0.05
 
 
 def test_parameters_outside_a_model_give_nan_or_an_error():
