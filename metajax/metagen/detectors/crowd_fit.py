@@ -1,6 +1,5 @@
 """Judge scenes of one class each: the arrays for `crowds.log_joint`, its mode, and the rates."""
 
-import dataclasses
 import math
 from typing import NamedTuple
 
@@ -9,16 +8,16 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from metajax.batch import check_memory
-from metajax.metagen.detectors import crowds, inference, rates, statuses
+from metajax.metagen.detectors import crowds, inference, labelling_rules, rates, statuses
 from metajax.metagen.detectors.crowds import Crowd, Parameters, Posterior, Rules, Tally
 from metajax.metagen.detectors.evidence import Evidence
 from metajax.metagen.detectors.judgement import QUESTIONS, Judgement, Told, once_told
 from metajax.metagen.detectors.padding import bucket, cut, flat, grown, unflat
-from metajax.metagen.detectors.priors import Normal, Priors
+from metajax.metagen.detectors.priors import Priors
 from metajax.metagen.detectors.rates import Rates, from_the_top
 from metajax.metagen.detectors.scores import BIN, THRESHOLDS, TICKS
 
-_FEWEST_SOURCES, _FEWEST_ITEMS, _FEWEST_ANSWERS = 32, 1024, 8192
+_FEWEST_SOURCES, _FEWEST_RULES, _FEWEST_ITEMS, _FEWEST_ANSWERS = 32, 64, 1024, 8192
 _RULED_OUT = -1e4
 
 
@@ -30,8 +29,10 @@ class Memory(NamedTuple):
     """Expected counts, with a long view scaled down to `longest_view` frames."""
     scores: Float[np.ndarray, "2 source label bin"]
     """The same for wrong and for right labels, by score."""
-    alone: Float[np.ndarray, " source"]
+    alone: Float[np.ndarray, "source label"]
     """A rule's firings on items that only rules answered."""
+    company: Float[np.ndarray, "2 source"]
+    """See `labelling_rules.company`."""
     classes: Float[np.ndarray, " truth"]
     checked: Float[np.ndarray, " truth"]
     """Those of the classes whose items had a second label, or a word from the user."""
@@ -51,9 +52,23 @@ class Labels(NamedTuple):
     ticks: Int[np.ndarray, " label"]
 
 
+class Survey(NamedTuple):
+    """What plain counting shows. The arrays of sources include earlier items."""
+
+    votes: Float[np.ndarray, "label item"]
+    firings: Float[np.ndarray, " item"]
+    used: Float[np.ndarray, "source label"]
+    is_rule: Bool[np.ndarray, " source"]
+    alone: Float[np.ndarray, "source label"]
+    company: Float[np.ndarray, "2 source"]
+    vote: Float[np.ndarray, " truth"]
+    """The classes' shares by majority vote."""
+
+
 def no_memory(sources: int, classes: int) -> Memory:
     table = sources, classes, classes
-    shapes = table, (2, sources, classes, len(THRESHOLDS)), sources, classes, classes, 4, table
+    of_sources = table, (2, *table[:2], len(THRESHOLDS)), table[:2], (2, sources)
+    shapes = *of_sources, classes, classes, 4, table
     return Memory(_no_tally(sources, classes), *map(np.zeros, shapes))
 
 
@@ -72,18 +87,16 @@ def judge(
     size = bucket(sources, _FEWEST_SOURCES if classes <= 32 else 1), classes
     host = 40 * classes * (len(given.item) + items) + 250 * size[0] * classes**2
     check_memory(0, "fit fewer scenes, classes or sources at a time", host=host)
-    crowd, alone = _pack(given, nothing, told, before, priors, items, size[0], update)
+    survey = _survey(given, nothing, before, priors, items, update)
+    crowd = _pack(given, survey, told, priors, size[0], update)
     earlier = Tally._make(map(grown, before.tally, _no_tally(*size), strict=True))
     mode = _find_mode(crowd, earlier, priors)
     posterior = mode.slope.extra
 
-    # The design effect: an item's labels are not independent, even given its clarity.
-    voices = np.maximum(np.bincount(given.item, given.weight, items), 1)
     heard = np.asarray(posterior.log_classes)[:, :items]
     heard = heard if crowd.told is None else heard - crowd.told[:, :items]
-    heard = (heard - heard.max(axis=0)) / np.float32(1 + priors.label_correlation * (voices - 1))
-    shares = np.exp(heard)
-    shares = shares * ((1 - priors.outlier) / shares.sum(axis=0)) + priors.outlier / classes
+    voices = np.bincount(given.item, given.weight, items)
+    shares = crowds.probabilities(heard, voices, survey.firings, priors)
     probability = _with_told(np.ascontiguousarray(shares.T), told, priors)
     best = probability.argmax(axis=1)
     questions = _questions(probability, best, given, told, nothing, priors)
@@ -96,10 +109,19 @@ def judge(
     tally = Tally._make(map(cut, map(np.asarray, posterior.tally), before.tally, strict=True))
     checked = evidence.frames > 1
     checked[told.pair // classes] = True
-    own = _count(given, believed, sources)
-    added = tally, *own[:2], alone, believed.sum(axis=1), believed @ checked, own[2], 0
-    memory = jax.tree.map(np.add, before, Memory(*added))
-    return judgement, memory._replace(usual=usual_confusions(posterior, sources))
+    labels, scores, errors = _count(given, believed, survey.votes, sources)
+    memory = Memory(
+        Tally._make(map(np.add, before.tally, tally, strict=True)),
+        before.labels + labels,
+        before.scores + scores,
+        survey.alone,
+        survey.company,
+        before.classes + believed.sum(axis=1),
+        before.checked + believed @ checked,
+        before.errors + errors,
+        _usual_confusions(posterior, survey),
+    )
+    return judgement, memory
 
 
 @jax.jit
@@ -107,25 +129,27 @@ def slope(
     point: Float[Array, " parameter"], crowd: Crowd, earlier: Tally, priors: Priors
 ) -> tuple[tuple[Array, Posterior], Array]:
     def log_joint(point: Array) -> tuple[Array, Posterior]:
-        parameters = Parameters._make(unflat(point, _shapes(*crowd.rules.expected.shape)))
+        parameters = Parameters._make(unflat(point, _shapes(crowd, earlier)))
         return crowds.log_joint(parameters, crowd, earlier, priors)
 
     return jax.value_and_grad(log_joint, has_aux=True)(point)
 
 
-def usual_confusions(posterior: Posterior, sources: int) -> np.ndarray:
+def _usual_confusions(posterior: Posterior, survey: Survey) -> np.ndarray:
+    """The model does not say which label a rule gives if it speaks, so that is its own habit."""
     clarities = np.asarray(posterior.tally.clarities) + 1e-9
-    each = np.exp(np.asarray(posterior.log_labels)[:, :, :sources])
-    return np.einsum("d,dksl->skl", clarities / clarities.sum(), each)
+    each = np.exp(np.asarray(posterior.log_labels)[:, :, : len(survey.used)])
+    usual = np.einsum("d,dksl->skl", clarities / clarities.sum(), each)
+    habit = survey.used[survey.is_rule, None]
+    usual[survey.is_rule] = habit / habit.sum(axis=2, keepdims=True)
+    return usual
 
 
 def estimate(memory: Memory, scored: bool, priors: Priors, level: float) -> Rates:
     """Expected counts, with `confusion_strength` more from the model for a source with few."""
     seen = memory.labels.sum(axis=2, keepdims=True)
     used = memory.labels.sum(axis=1, keepdims=True) > 0
-    # A rule gives its one label whenever it speaks, and its row of the model is no confusion.
-    is_rule = ~np.isclose(memory.usual.sum(axis=2), 1, atol=1e-3).all(axis=1)[:, None, None]
-    counts = memory.labels + priors.confusion_strength * np.where(is_rule, used, memory.usual)
+    counts = memory.labels + priors.confusion_strength * memory.usual
     trials = counts.sum(axis=2, keepdims=True)
 
     def rate(hits: np.ndarray, trials: np.ndarray, exists: np.ndarray) -> np.ndarray:
@@ -187,70 +211,71 @@ def _labels(evidence: Evidence, nothing: int | None, priors: Priors) -> Labels:
     return Labels(views.scene[view], views.detector[view], label, own, ticks)
 
 
-def _pack(
-    given: Labels,
-    nothing: int | None,
-    told: Told,
-    before: Memory,
-    priors: Priors,
-    items: int,
-    width: int,
-    update: bool,
-) -> tuple[Crowd, np.ndarray]:
-    """Also each rule's firings on items that only rules answered."""
-    sources, classes, _ = before.labels.shape
-    item, cell, weight = given.item, given.source * classes + given.label, given.weight
-    used = before.labels.sum(axis=1) + np.bincount(cell, weight, sources * classes).reshape(
-        -1, classes
-    )
-    is_rule, fired, alone = (
-        _are_rules(used, nothing, priors),
-        np.zeros(items, bool),
-        np.zeros(sources),
-    )
-    if is_rule.any():
-        fired[item[is_rule[given.source]]] = True
-        answered = np.bincount(item, ~is_rule[given.source], items) > 0
-        alone = np.bincount(given.source, ~answered[item], sources)
+def _survey(
+    given: Labels, nothing: int | None, before: Memory, priors: Priors, items: int, update: bool
+) -> Survey:
+    (item, source, label, weight, _), (sources, classes) = given, before.alone.shape
+    cell, place = source * classes + label, label * np.intp(items) + item
 
-    vote = (used.sum(axis=0) + 1) / (used.sum() + classes)
-    used, is_rule = grown(used, np.zeros((width, classes))), grown(is_rule, np.zeros(width, bool))
-    expected = priors.rule_precision * (used > 0) * is_rule[:, None]
-    firings = used.sum(axis=1) * is_rule + 1e-9
-    rules = Rules(
-        is_rule,
-        expected + (1 - expected.sum(axis=1, keepdims=True)) * vote,
-        priors.rule_strength + grown(before.alone + update * alone, np.zeros(width)),
+    def by_cell(weight: np.ndarray) -> np.ndarray:
+        return np.bincount(cell, weight, sources * classes).reshape(sources, classes)
+
+    votes = np.bincount(place, minlength=classes * items).reshape(classes, items).astype(np.float32)
+    used = before.labels.sum(axis=1) + by_cell(weight)
+    narrow = labelling_rules.are_narrow(used, nothing, priors)
+    company = before.company + labelling_rules.company(item, source, label, used, narrow, priors)
+    is_rule = labelling_rules.are_rules(used, narrow, company, priors)
+    firings, alone, winners = np.zeros(items), before.alone, before.classes + 1 / classes
+    if is_rule.any():
+        firings = np.bincount(item, weight * is_rule[source], items)
+        alone = alone + update * by_cell(np.bincount(item, ~is_rule[source], items)[item] == 0)
+    if update:
+        weighed = votes if nothing is None else np.bincount(place, weight, votes.size)
+        weighed = weighed.reshape(votes.shape)
+        best = weighed == weighed.max(axis=0)
+        winners = winners + (best / best.sum(axis=0, dtype=np.float32)).sum(axis=1)
+    return Survey(votes, firings, used, is_rule, alone, company, winners / winners.sum())
+
+
+def _rules(survey: Survey, width: int, priors: Priors) -> Rules:
+    used, classes = survey.used, len(survey.vote)
+    cell = np.flatnonzero((used > 0) & survey.is_rule[:, None]).astype(np.int32)
+    count, own = bucket(len(cell), _FEWEST_RULES), cell[:, None] % classes == np.arange(classes)
+    # Workers answer any item, so their labels show the classes' shares better than the rules' do.
+    shares = (used.sum(axis=0) + 1) / (used.sum() + classes)
+    shares = used[~survey.is_rule].sum(axis=0) + priors.rule_strength * shares
+    expected = grown(priors.rule_precision * own, np.zeros((count, classes)))
+    firings = grown(used.flat[cell], np.zeros(count)) + 1e-9
+    return Rules(
+        grown(cell, np.full(count, width * classes, np.int32)),
+        expected + (1 - expected.sum(axis=1, keepdims=True)) * shares / shares.sum(),
+        priors.rule_strength + grown(survey.alone.flat[cell], np.zeros(count)),
         firings / firings.sum(),
     )
+
+
+def _pack(
+    given: Labels, survey: Survey, told: Told, priors: Priors, width: int, update: bool
+) -> Crowd:
+    classes, items = survey.votes.shape
+    item, cell, weight = given.item, given.source * classes + given.label, given.weight
     length, lanes = bucket(len(item), _FEWEST_ANSWERS), bucket(items, _FEWEST_ITEMS)
-    score = None
+    voice, score = grown(survey.used.sum(axis=1) * ~survey.is_rule + 1e-9, np.zeros(width)), None
     if (given.ticks < TICKS).any():
         score = grown(
             np.minimum(given.ticks.clip(min=1) / TICKS / priors.sure_score, 1), np.ones(length)
         )
-    crowd = Crowd(
+    return Crowd(
         grown(item, np.full(length, lanes - 1, np.int32)),
         grown(cell, np.zeros(length, np.int32)),
         grown(weight, np.zeros(length, jax.dtypes.canonicalize_dtype(float))),
         score,
         (np.arange(lanes) < items) * float(update),
-        grown(fired, np.zeros(lanes, bool)),
+        grown(survey.firings > 0, np.zeros(lanes, bool)),
         _log_likelihood_of(told, classes, lanes, priors) if len(told.pair) else None,
-        rules,
-    )
-    return crowd, alone
-
-
-def _are_rules(
-    used: Float[np.ndarray, "source label"], nothing: int | None, priors: Priors
-) -> Bool[np.ndarray, " source"]:
-    """A source of one label is a rule, unless it is one of many workers and has said little."""
-    single = np.count_nonzero(used, axis=1) == 1
-    if nothing is not None:
-        single &= used[:, nothing] == 0
-    return single & (
-        (used.sum(axis=1) >= priors.rule_answers) | (2 * used[single].sum() > used.sum())
+        _rules(survey, width, priors),
+        priors.vote_strength * len(survey.used) * survey.vote,
+        voice / voice.sum(),
     )
 
 
@@ -264,11 +289,9 @@ def _log_likelihood_of(told: Told, classes: int, lanes: int, priors: Priors) -> 
 
 
 def _find_mode(crowd: Crowd, earlier: Tally, priors: Priors) -> inference.Mode[Posterior]:
-    sources, classes = crowd.rules.expected.shape
-    # The same ability must beat more wrong labels.
-    ability = Normal(priors.ability.mean + math.log(max(classes - 1, 1)), priors.ability.sd)
-    priors = dataclasses.replace(priors, ability=ability)
-    normal, rules = crowds.normal_priors(priors), crowd.rules
+    _, classes, sources, _ = earlier.labels.shape
+    normal, rules = crowds.normal_priors(priors, classes), crowd.rules
+    is_worker = ~np.isin(np.arange(sources), rules.cell // classes)
     on_device, terms = jax.device_put((crowd, earlier)), len(crowd.item) + earlier.labels.sum()
 
     def evaluate(point: inference.Vector) -> inference.Slope[Posterior]:
@@ -278,24 +301,25 @@ def _find_mode(crowd: Crowd, earlier: Tally, priors: Priors) -> inference.Mode[P
         )
         chance = np.exp(np.minimum(np.asarray(posterior.log_labels), 0))
         # The information that the counts would hold if the classes were known.
-        each = labels.sum(axis=3, keepdims=True) * chance * (1 - chance) * ~rules.is_rule[:, None]
+        each = labels.sum(axis=3, keepdims=True) * chance * (1 - chance) * is_worker[:, None]
         own = (each[0] + priors.unclear**2 * each[1]).transpose(1, 2, 0)
         able = np.einsum("skk->s", own)
         clear = clarities.prod() / (clarities.sum() + 1)
-        parts = shares[0], clear, able.sum(), able, own.sum(axis=0), own, each.sum(axis=(0, 1))
-        fired = labels.sum(axis=(0, 3)).T * rules.is_rule[:, None]
+        parts = shares[0] + crowd.vote, clear, able.sum(), able, own.sum(axis=0), own, each.sum(axis=(0, 1))
+        fired = np.pad(labels.sum(axis=0).reshape(classes, -1).T, ((0, 1), (0, 0)))[rules.cell]
         curvature = [x + prior.sd**-2 for x, prior in zip(parts, normal, strict=True)]
         curvature.append(rules.strength[:, None] * rules.expected + fired)
         return inference.Slope(float(value), np.array(gradient), flat(curvature), terms, posterior)
 
     means = [*(prior.mean for prior in normal), 0.0]
-    start = flat(list(map(np.full, _shapes(sources, classes), means, strict=True)))
+    start = flat(list(map(np.full, _shapes(crowd, earlier), means, strict=True)))
     return inference.find_mode(evaluate, start)
 
 
-def _shapes(sources: int, classes: int) -> list[tuple[int, ...]]:
-    own = sources, classes
-    return [(classes,), (1,), (1,), (sources,), (classes, classes), (*own, classes), own, own]
+def _shapes(crowd: Crowd, earlier: Tally) -> list[tuple[int, ...]]:
+    _, classes, sources, _ = earlier.labels.shape
+    of_sources = (sources,), (classes, classes), (sources, classes, classes), (sources, classes)
+    return [(classes,), (1,), (1,), *of_sources, crowd.rules.expected.shape]
 
 
 def _no_tally(sources: int, classes: int) -> Tally:
@@ -340,7 +364,7 @@ def _questions(
 
 
 def _count(
-    given: Labels, believed: Float[np.ndarray, "truth item"], sources: int
+    given: Labels, believed: Float[np.ndarray, "truth item"], votes: np.ndarray, sources: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`Memory`'s labels, scores and errors."""
     (classes, items), bins = believed.shape, len(THRESHOLDS)
@@ -350,12 +374,11 @@ def _count(
     right, cell = believed.ravel()[place] * given.weight, cell * bins + BIN[given.ticks]
     scores = [np.bincount(cell, x, sources * classes * bins) for x in (given.weight - right, right)]
 
-    votes = np.bincount(place, minlength=classes * items).reshape(classes, items)
     total = votes.sum(axis=0)
     wrong = total - votes
     errors = believed * wrong, total, believed * (wrong * (wrong - 1)), total * (total - 1)
     return (
         np.reshape(labels, (classes, sources, classes)).swapaxes(0, 1),
         np.reshape(scores, (2, sources, classes, bins)),
-        np.array([x.sum() for x in errors]),
+        np.array([x.sum(dtype=float) for x in errors]),
     )

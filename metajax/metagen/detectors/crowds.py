@@ -3,14 +3,16 @@
     P(l | k, d, j) = softmax over l of  d · ((A + a[j]) · [l = k] + U[k, l] + O[j, k, l]) + b[j, l]
 
 This is Dawid and Skene's (1979) model with pooled confusions, and items that are hard for everyone.
-A labelling rule has one label and otherwise abstains, so its firing multiplies the weight of class
+A labelling rule abstains unless it knows the label, so its firing multiplies the weight of class
 k by P(k | it fires) / P(k | some rule fires).
 """
 
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
@@ -25,17 +27,20 @@ class Parameters(NamedTuple):
     confusion: Float[Array, "label truth"]
     own_confusion: Float[Array, "source label truth"]
     bias: Float[Array, "source label"]
-    precision: Float[Array, "source truth"]
-    """Of a rule: the logits of P(truth | it fires), as departures from the prior's."""
+    precision: Float[Array, "rule truth"]
+    """The logits of P(truth | it fires), as departures from the prior's."""
 
 
 class Rules(NamedTuple):
-    is_rule: Bool[Array, " source"]
-    expected: Float[Array, "source truth"]
+    """A source of this kind is one rule for each label that it gives."""
+
+    cell: Int[Array, " rule"]
+    """A place in a table `[source, label]`; past its end for padding."""
+    expected: Float[Array, "rule truth"]
     """The prior mean of P(truth | it fires)."""
-    strength: Float[Array, " source"]
+    strength: Float[Array, " rule"]
     """Of that Dirichlet prior."""
-    share: Float[Array, " source"]
+    share: Float[Array, " rule"]
     """Of all firings. Without rules, any shares will do."""
 
 
@@ -54,6 +59,10 @@ class Crowd(NamedTuple):
     told: Float[Array, "truth item"] | None
     """The log likelihood of what the user said."""
     rules: Rules
+    vote: Float[Array, " truth"]
+    """The counts of a Dirichlet prior on the classes' shares."""
+    voice: Float[Array, " source"]
+    """Each worker's share of the workers' labels."""
 
 
 class Tally(NamedTuple):
@@ -77,10 +86,12 @@ def log_joint(
     rules = crowd.rules
     log_precision = jax.nn.log_softmax(jnp.log(rules.expected) + parameters.precision)
     log_fired = jnp.log((rules.share[:, None] * jnp.exp(log_precision)).sum(axis=0))
-    firings = (log_precision - log_fired[None]).T[None, :, :, None]
+    of_workers, log_shares = log_labels(parameters, priors), jax.nn.log_softmax(parameters.share)
+    by_cell = of_workers.reshape(2, len(log_shares), -1)
+    by_cell = by_cell.at[..., rules.cell].set((log_precision - log_fired[None]).T[None], mode="drop")
     logs = Tally(
-        jnp.where(rules.is_rule[None, None, :, None], firings, log_labels(parameters, priors)),
-        jnp.stack([jax.nn.log_softmax(parameters.share), log_fired]),
+        by_cell.reshape(of_workers.shape),
+        jnp.stack([log_shares, log_fired]),
         jax.nn.log_sigmoid(parameters.clear_share * jnp.array([1, -1])),
     )
     now = lax.stop_gradient(logs)
@@ -89,10 +100,27 @@ def log_joint(
     for log, fixed, count, before in zip(logs, now, tally, earlier, strict=True):
         log_likelihood += (count * (log - fixed) + before * log).sum()
     dirichlet = (rules.strength[:, None] * rules.expected * log_precision).sum()
-    log_prior = sum(
-        map(Normal.log_density, normal_priors(priors), parameters[:-1], strict=True), dirichlet
-    )
+    normal = map(Normal.log_density, normal_priors(priors, len(log_shares)), parameters[:-1])
+    # A crowd that is wrong on average would explain the labels as well, with the classes swapped.
+    right = jnp.exp(of_workers[0].diagonal(axis1=0, axis2=2)).mean(axis=1)
+    above_chance = jnp.log(crowd.voice @ right - 1 / max(len(log_shares), 2))
+    log_prior = sum(normal, dirichlet + crowd.vote @ log_shares + above_chance)
     return log_likelihood + log_prior, Posterior(log_classes, tally, logs.labels)
+
+
+def probabilities(
+    log_classes: Float[np.ndarray, "truth item"],
+    labels: Float[np.ndarray, " item"],
+    firings: Float[np.ndarray, " item"],
+    priors: Priors,
+) -> Float[np.ndarray, "truth item"]:
+    """An item's labels are not independent even given its clarity, so they count for fewer, by a
+    design effect. And they may all be wrong together, above all those that are rules' firings."""
+    labels = np.maximum(labels, 1)
+    effect = np.float32(1 + priors.label_correlation * (labels - 1))
+    outlier = np.float32(priors.outlier + (priors.rule_outlier - priors.outlier) * firings / labels)
+    shares = np.exp((log_classes - log_classes.max(axis=0)) / effect)
+    return shares * ((1 - outlier) / shares.sum(axis=0)) + outlier / len(shares)
 
 
 def log_labels(
@@ -109,13 +137,14 @@ def log_labels(
     return jax.nn.log_softmax(clarity * seen[None] + parameters.bias[None, None])
 
 
-def normal_priors(priors: Priors) -> list[Normal]:
+def normal_priors(priors: Priors, classes: int) -> list[Normal]:
     """For each field of `Parameters` but the last."""
     spreads = priors.ability_spread, priors.confusion_spread, priors.own_confusion_spread
     return [
         Normal(0, priors.share_spread),
         priors.clear_share,
-        priors.ability,
+        # The same ability must beat more wrong labels.
+        Normal(priors.ability.mean + math.log(max(classes - 1, 1)), priors.ability.sd),
         *(Normal(0, spread) for spread in (*spreads, priors.bias_spread)),
     ]
 

@@ -73,20 +73,24 @@ class Priors:
 
     # One class a scene (crowds.py)
     share_spread: float = 1.5
-    clear_share: Normal = Normal(0.0, 0.7)
+    vote_strength: float = 2.0
+    clear_share: Normal = Normal(0.0, 1.0)
     unclear: float = 0.05
     ability: Normal = Normal(2.5, 0.5)
-    ability_spread: float = 1.2
+    ability_spread: float = 1.0
     confusion_spread: float = 0.2
     own_confusion_spread: float = 0.3
     bias_spread: float = 0.5
     label_correlation: float = 0.15
     sure_score: float = 0.5
     longest_view: float = 20.0
-    outlier: float = 0.01
-    rule_precision: float = 0.8
-    rule_strength: float = 20.0
-    rule_answers: float = 20.0
+    outlier: float = 0.02
+    rule_precision: float = 0.62
+    rule_strength: float = 10.0
+    rule_outlier: float = 0.15
+    worker_likeness: float = 10.0
+    rule_lift: float = 0.15
+    rule_share: float = 0.9
     confusion_strength: float = 5.0
 
     def __post_init__(self) -> None:
@@ -111,9 +115,9 @@ _ANY, _POSITIVE = (-100, 100), (1e-3, 1e9)
 _RANGES = {
     **dict.fromkeys(("shyness", "clutter", "inflation", "inflation_from", "lower_group"), _ANY),
     **dict.fromkeys(("undetected", "no_score", "brevity"), _ANY),
-    **dict.fromkeys(("unclear", "label_correlation", "outlier"), (0, 1)),
+    **dict.fromkeys(("unclear", "label_correlation", "outlier", "rule_outlier"), (0, 1)),
     **dict.fromkeys(
-        ("score_floor", "sure_quantile", "two_groups", "rule_precision"), (1e-3, 0.999)
+        ("score_floor", "sure_quantile", "two_groups", "rule_precision", "rule_lift", "rule_share"), (1e-3, 0.999)
     ),
     "peak_of": (1, 1e9),
     "group_gap": (0.1, 5),
