@@ -1,7 +1,7 @@
 """The prior of layer 2: what a steady source's scores say about whether it is real.
 
     x = logit(peak score) - inflation, or without a score, a constant + logit(hit rate)
-    m = .1 + steady sources in a scene, each counted by 1 - sigmoid(x)
+    m = .1 + steady sources in a scene that has any, each counted by 1 - sigmoid(x)
     real = 2 - 2.25 log m + x - 3.5 P(it is in the lower of two separate groups of scores)
 
 The numbers are the defaults of `Priors`. All that is needed of the data is a `Census`.

@@ -15,6 +15,7 @@ from metajax.metagen.detectors import inference, scenes
 from metajax.metagen.detectors.evidence import Evidence, Runs
 from metajax.metagen.detectors.padding import bucket, cut, flat, grown, unflat
 from metajax.metagen.detectors.priors import Priors
+from metajax.metagen.detectors.rates import log_odds
 from metajax.metagen.detectors.scenes import SIZES, Earlier, Parameters, Patterns, Scenes, Traits
 from metajax.metagen.detectors.scores import LEVELS, LOGIT, level
 
@@ -64,7 +65,12 @@ def fit(
         extra = posterior.steady, shares, np.asarray(posterior.sizes)
         return inference.Slope(float(value), np.array(gradient), curvature, terms, extra)
 
-    mode = inference.find_mode(evaluate, flat(prior_mean(priors, *size, categories)))
+    first = prior_mean(priors, *size, categories)
+    mode = inference.find_mode(evaluate, flat(first))
+    # A category that fires in most scenes may be in most, or be noisy: each reading has its mode.
+    if update and (common := np.asarray(mode.slope.extra[0])[-1, :, -1] > 0.5).any():
+        other = inference.find_mode(evaluate, flat(_as_chance(first, common, data.patterns)))
+        mode = max(mode, other, key=lambda x: x.slope.value)
     parameters, (steady, shares, sizes) = _parameters(mode.point, *size), mode.slope.extra
     if update:
         own = _information(shares, data, sizes, size, blocks=True)
@@ -168,6 +174,20 @@ def prior_mean(priors: Priors, detectors: int, width: int, categories: int) -> P
         np.zeros((detectors, len(LEVELS))),
         np.zeros(SIZES),
     )
+
+
+def _as_chance(start: Parameters, common: np.ndarray, seen: Patterns) -> Parameters:
+    """A start from which all detections of the `common` categories are chance."""
+    own, usual = start.own.copy(), start.usual.copy()
+    cell, share = seen.detector * len(common) + seen.category, seen.hits / np.maximum(seen.frames, 1)
+    views, hits = (
+        np.bincount(cell, seen.count * x, own[0].size).reshape(own[0].shape) for x in (1, share)
+    )
+    own[0] = np.where(common & (hits > 0), log_odds(hits, views), own[0])
+    usual[0] = (own[0] * views).sum(axis=1) / np.maximum(views.sum(axis=1), 1)
+    usual[0] = np.where(views.any(axis=1), usual[0], start.usual[0])
+    own[0] = np.where(views > 0, own[0], usual[0, :, None])
+    return start._replace(own=own, usual=usual)
 
 
 def no_earlier(detectors: int, categories: int) -> Earlier:

@@ -27,6 +27,8 @@ class Memory(NamedTuple):
 
     earlier: Earlier
     census: Census
+    occupied: Float[np.ndarray, ""]
+    """Scenes with a steady source. Empty ones say nothing of whether such sources are real."""
     lessons: Lessons
     sums: Sums
 
@@ -44,6 +46,7 @@ def no_memory(detectors: int, categories: int) -> Memory:
     return Memory(
         persistence.no_earlier(detectors, categories),
         Census(np.zeros((categories, KINDS)), np.zeros(KINDS), np.zeros(categories)),
+        np.zeros(()),
         reality.no_lessons(appraisal.FEATURES, categories),
         scene_rates.no_sums(detectors, categories),
     )
@@ -68,13 +71,13 @@ def judge(
     steady, seen = layer_1.steady, sightings(evidence, runs, scored)
     kind = np.full(steady.shape, UNDETECTED, np.int8)
     kind.flat[seen.pair] = seen.kind
-    census = before.census
+    census, occupied = before.census, before.occupied
     if update:
         census = Census._make(
             map(np.add, census, take_census(steady, seen, evidence, runs), strict=True)
         )
-    scenes = before.sums.scenes.max() + update * len(steady)
-    prior = appraisal.appraise(census, scenes, bool(scored.any()), priors)
+        occupied = np.array(occupied + (1 - (1 - steady).prod(axis=1)).sum(dtype=float))
+    prior = appraisal.appraise(census, float(occupied) + 1, bool(scored.any()), priors)
 
     def cases(pair: np.ndarray) -> Cases:
         place = np.searchsorted(seen.pair, pair)
@@ -105,13 +108,13 @@ def judge(
     source.flat[told.pair], kind.flat[told.pair] = probability.flat[told.pair], SETTLED
     sums = scene_rates.count(evidence, runs, source, kind, probability, priors)
     sums = jax.tree.map(np.add, before.sums, sums)
-    return judgement, Memory(layer_1.earlier, census, lessons, sums)
+    return judgement, Memory(layer_1.earlier, census, occupied, lessons, sums)
 
 
 def rates(
     memory: Memory, scored: bool, priors: Priors, rng: np.random.Generator, level: float
 ) -> Rates:
-    prior = appraisal.appraise(memory.census, memory.sums.scenes.max(), scored, priors)
+    prior = appraisal.appraise(memory.census, float(memory.occupied) + 1, scored, priors)
     category, kind = (x.ravel() for x in np.indices(memory.census.steady.shape))
     hits = memory.sums.source_hits[:, :KINDS] / np.maximum(memory.sums.sources[:, :KINDS], 1e-9)
     peak = np.pad(scores.LEVELS, (0, 2))[kind]

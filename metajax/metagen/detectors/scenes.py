@@ -193,7 +193,8 @@ def _log_multisets(a: Array, k: Array) -> Array:
     x, y = a + 2, k + 2
     z = x + y
     stirling = (x - 0.5) * jnp.log1p(y / x) + (y - 0.5) * jnp.log1p(x / y)
-    lowering = jnp.log(a / (z - 4)) + jnp.log((a + 1) / (z - 3) * (k + 1) / (z - 2))
+    # Not from z, in which rounding has lost a small a.
+    lowering = jnp.log((a + 1) / (a + k + 1) * (k + 1) / (z - 2)) - jnp.log1p(k / a)
     rest = jnp.log(z / (2 * jnp.pi)) / 2 - jnp.log(z - 1)
     return stirling + lowering + rest + remainder(z) - remainder(x) - remainder(y)
 

@@ -22,17 +22,19 @@ def chosen(audit):
 
 def test_the_log_joint_and_its_gradient_follow_the_equations():
     """Sources 0 and 1 are workers, and 2 and 3 are rules."""
-    rng, (sources, classes) = np.random.default_rng(0), (4, 3)
+    rng, classes = np.random.default_rng(0), 3
     rows = [(0, 0, 1), (0, 1, 2), (0, 2, 0), (1, 0, 0), (2, 2, 0), (2, 3, 1), (3, 1, 1)]
     item, source, label = np.array(rows).T
-    shapes = 3, 1, 1, 4, (3, 3), (4, 3, 3), (4, 3), (4, 3)
+    shapes = 3, 1, 1, 4, (3, 3), (4, 3, 3), (4, 3), (2, 3)
     point = crowds.Parameters._make(rng.normal(0, 0.5, x) for x in shapes)
-    expected = rng.dirichlet(np.ones(classes), sources)
-    rules = crowds.Rules(np.arange(4) > 1, expected, np.full(4, 2.0), np.array([0, 0, 2, 1]) / 3)
+    point = point._replace(ability=point.ability + 2)
+    expected, vote = rng.dirichlet(np.ones(classes), 2), np.array([1.0, 2, 3])
+    rules = crowds.Rules(np.array([6, 10]), expected, np.full(2, 2.0), np.array([2, 1]) / 3)
+    voice = np.array([0.5, 0.5, 0, 0])
     fired = np.array([True, False, True, False])
     scores = np.array([0.6, 1, 1, 0.3, 1, 1, 0.9])
     crowd = crowds.Crowd(
-        item, source * 3 + label, np.ones(7), scores, np.ones(4), fired, None, rules
+        item, source * 3 + label, np.ones(7), scores, np.ones(4), fired, None, rules, vote, voice
     )
     nothing = crowds.Tally(np.zeros((2, 3, 4, 3)), np.zeros((2, 3)), np.zeros(2))
 
@@ -41,15 +43,20 @@ def test_the_log_joint_and_its_gradient_follow_the_equations():
         when_fired, clear = rules.share @ precision, special.expit(x.clear_share[0])
         joint = np.where(fired[:, None], when_fired, special.softmax(x.share))[..., None]
         joint = joint * [clear, 1 - clear]
-        for row, k, d in np.ndindex(7, 3, 2):
-            (i, j, said), score = rows[row], scores[row]
+
+        def labels(j, k, clarity):
             seen = (x.ability + x.own_ability[j]) * (np.arange(3) == k)
             seen = seen + x.confusion[:, k] + x.own_confusion[j, :, k]
-            worker = special.softmax((1, 0.05)[d] * seen + x.bias[j])
-            worker = score * worker[said] + (1 - score) / 3
-            joint[i, k, d] *= precision[j, k] / when_fired[k] if j > 1 else worker
-        normal = zip(crowds.normal_priors(PRIORS), x[:-1], strict=True)
+            return special.softmax(clarity * seen + x.bias[j])
+
+        for row, k, d in np.ndindex(7, 3, 2):
+            (i, j, said), score = rows[row], scores[row]
+            worker = score * labels(j, k, (1, 0.05)[d])[said] + (1 - score) / 3
+            joint[i, k, d] *= precision[j - 2, k] / when_fired[k] if j > 1 else worker
+        normal = zip(crowds.normal_priors(PRIORS, 3), x[:-1], strict=True)
         prior = sum(-(((y - mean) / sd) ** 2).sum() / 2 for (mean, sd), y in normal)
+        prior += vote @ special.log_softmax(x.share)
+        prior += np.log(np.mean([labels(j, k, 1)[k] for j, k in np.ndindex(2, 3)]) - 1 / 3)
         total = joint.sum(axis=(1, 2))
         value = np.log(total).sum() + prior + (2 * expected * np.log(precision)).sum()
         return value, joint.sum(axis=2) / total[:, None]

@@ -20,7 +20,7 @@ SETS = np.array(list(itertools.product((0, 1), repeat=len(CATEGORIES))))
 log_beta_binomial = jax.jit(scenes.log_beta_binomial)
 
 
-@given(st.integers(1, 10**6), st.floats(0, 1), st.floats(-9, 6), st.floats(-5, 6))
+@given(st.integers(1, 10**6), st.floats(0, 1), st.floats(-9, 6), st.floats(-14, 6))
 def test_the_beta_binomial_holds_in_float32(frames, share, log_alpha, log_beta):
     hits, (alpha, beta) = round(frames * share), np.float32(np.exp([log_alpha, log_beta]))
     found = log_beta_binomial(*np.float32([hits, frames]), alpha, beta)
