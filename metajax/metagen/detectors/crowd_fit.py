@@ -305,7 +305,15 @@ def _find_mode(crowd: Crowd, earlier: Tally, priors: Priors) -> inference.Mode[P
         own = (each[0] + priors.unclear**2 * each[1]).transpose(1, 2, 0)
         able = np.einsum("skk->s", own)
         clear = clarities.prod() / (clarities.sum() + 1)
-        parts = shares[0] + crowd.vote, clear, able.sum(), able, own.sum(axis=0), own, each.sum(axis=(0, 1))
+        parts = (
+            shares[0] + crowd.vote,
+            clear,
+            able.sum(),
+            able,
+            own.sum(axis=0),
+            own,
+            each.sum(axis=(0, 1)),
+        )
         fired = np.pad(labels.sum(axis=0).reshape(classes, -1).T, ((0, 1), (0, 0)))[rules.cell]
         curvature = [x + prior.sd**-2 for x, prior in zip(parts, normal, strict=True)]
         curvature.append(rules.strength[:, None] * rules.expected + fired)

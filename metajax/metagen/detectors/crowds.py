@@ -88,7 +88,9 @@ def log_joint(
     log_fired = jnp.log((rules.share[:, None] * jnp.exp(log_precision)).sum(axis=0))
     of_workers, log_shares = log_labels(parameters, priors), jax.nn.log_softmax(parameters.share)
     by_cell = of_workers.reshape(2, len(log_shares), -1)
-    by_cell = by_cell.at[..., rules.cell].set((log_precision - log_fired[None]).T[None], mode="drop")
+    by_cell = by_cell.at[..., rules.cell].set(
+        (log_precision - log_fired[None]).T[None], mode="drop"
+    )
     logs = Tally(
         by_cell.reshape(of_workers.shape),
         jnp.stack([log_shares, log_fired]),

@@ -6,12 +6,12 @@ scenes that are drawn to have the stored statistics.
 
 import jax
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from metajax.metagen.detectors import crowd_fit, scene_fit
 from metajax.metagen.detectors.crowds import Tally
 from metajax.metagen.detectors.evidence import Evidence, Hits, Views
-from metajax.metagen.detectors.judgement import NOTHING_TOLD
+from metajax.metagen.detectors.judgement import Told
 from metajax.metagen.detectors.priors import Priors
 from metajax.metagen.detectors.scene_rates import BINS, SETTLED, Sums
 from metajax.metagen.detectors.scores import THRESHOLDS, TICKS
@@ -27,6 +27,7 @@ def migrate(
     blank: scene_fit.Memory | crowd_fit.Memory,
     scored: Bool[np.ndarray, " detector"],
     scenes: int,
+    known: int,
 ) -> scene_fit.Memory | crowd_fit.Memory:
     """Raises ValueError or KeyError if the arrays are not those of format 1."""
     if any((x < 0).any() for name, x in old.items() if name != "repeats"):
@@ -37,8 +38,11 @@ def migrate(
         raise ValueError
     rng = np.random.default_rng(0)
     count = int(np.clip(_MOST_PAIRS // blank.sums.all_frames.size, 100, _MOST_SCENES))
-    evidence = _replayed(old, scored, scenes, count, rng)
-    _, drawn = scene_fit.judge(evidence, scored, NOTHING_TOLD, blank, Priors(), rng, update=True)
+    evidence, present = _replayed(old, scored, scenes, count, rng)
+    # The same share of scenes is known, so that layer 2 learns what the real ones taught.
+    said = present[: round(count * known / scenes)].ravel() > 0
+    told = Told(np.arange(len(said)), said, np.ones_like(said))
+    _, drawn = scene_fit.judge(evidence, scored, told, blank, Priors(), rng, update=True)
     # The gradient in the shifts balances the prior, and scales with the scenes like the rest.
     drawn = jax.tree.map(lambda x: x * (scenes / count), drawn)
     return drawn._replace(sums=_sums(old, blank.sums, drawn.sums.repeats))
@@ -60,7 +64,7 @@ def _sums(old: Arrays, blank: Sums, repeats: np.ndarray) -> Sums:
 
 def _replayed(
     old: Arrays, scored: np.ndarray, scenes: int, count: int, rng: np.random.Generator
-) -> Evidence:
+) -> tuple[Evidence, Int[np.ndarray, "scene category"]]:
     frames, pairs = old["frames"] + 1e-9, old["frame_pairs"]
     _, detectors, categories = frames.shape
     # A set has a size like the stored ones, and categories in proportion to their prevalence.
@@ -99,13 +103,14 @@ def _replayed(
     ticks = rng.integers(edges[bins + 1], edges[bins + 2])
     ticks = np.where(scored[detector[view[run]]], ticks, TICKS)
     ticks = ticks[np.lexsort((-ticks, run))].astype(np.int16)
-    return Evidence(
+    evidence = Evidence(
         Views(scene, detector, n),
         Hits(view[run], category[run], ticks),
         np.bincount(scene, n, count).astype(int),
         detectors,
         categories,
     )
+    return evidence, present
 
 
 def _of_a_crowd(old: Arrays, blank: crowd_fit.Memory) -> crowd_fit.Memory:

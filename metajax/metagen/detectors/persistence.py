@@ -47,7 +47,7 @@ def fit(
     patterns, table = tabulate(evidence, runs, scored, reported, size[1])
     most = max(_SAMPLED_PAIRS // size[1], _SAMPLED_SCENES) - 1
     sample = np.sort(np.random.default_rng(0).permutation(len(table))[:most])
-    data = pack(patterns, table[sample], evidence)
+    data = pack(patterns, table[sample], evidence, priors)
     if not update:
         patterns = data.patterns._replace(count=0 * data.patterns.count)
         data = data._replace(patterns=patterns, weight=0 * data.weight)
@@ -70,7 +70,7 @@ def fit(
     # A category that fires in most scenes may be in most, or be noisy: each reading has its mode.
     if update and (common := np.asarray(mode.slope.extra[0])[-1, :, -1] > 0.5).any():
         other = inference.find_mode(evaluate, flat(_as_chance(first, common, data.patterns)))
-        mode = max(mode, other, key=lambda x: x.slope.value)
+        mode = other if other.slope.value > mode.slope.value + priors.noisy_evidence else mode
     parameters, (steady, shares, sizes) = _parameters(mode.point, *size), mode.slope.extra
     if update:
         own = _information(shares, data, sizes, size, blocks=True)
@@ -141,7 +141,10 @@ def tabulate(
 
 
 def pack(
-    patterns: Patterns, table: Int[np.ndarray, "scene view category"], evidence: Evidence
+    patterns: Patterns,
+    table: Int[np.ndarray, "scene view category"],
+    evidence: Evidence,
+    priors: Priors,
 ) -> Scenes:
     """Padded to a few sizes, so that a similar file needs no compilation."""
     total, _, width = table.shape
@@ -155,7 +158,7 @@ def pack(
         _in_blocks(table, size),
         weight.reshape(size),
         np.arange(width) < evidence.categories,
-        np.mean(1 / np.maximum(evidence.frames, 1)),
+        scenes.visibility(evidence.frames, priors),
     )
 
 
@@ -179,7 +182,10 @@ def prior_mean(priors: Priors, detectors: int, width: int, categories: int) -> P
 def _as_chance(start: Parameters, common: np.ndarray, seen: Patterns) -> Parameters:
     """A start from which all detections of the `common` categories are chance."""
     own, usual = start.own.copy(), start.usual.copy()
-    cell, share = seen.detector * len(common) + seen.category, seen.hits / np.maximum(seen.frames, 1)
+    cell, share = (
+        seen.detector * len(common) + seen.category,
+        seen.hits / np.maximum(seen.frames, 1),
+    )
     views, hits = (
         np.bincount(cell, seen.count * x, own[0].size).reshape(own[0].shape) for x in (1, share)
     )

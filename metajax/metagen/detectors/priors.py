@@ -32,10 +32,13 @@ class Priors:
     peak_of: float = 20.0
     chance_rate: Normal = Normal(-5.0, 1.0)
     chance_rate_spread: float = 0.4
+    noisy_evidence: float = 5.0
     shyness: float = 0.5
     chance_concentration: float = 500.0
     hit_rate: Normal = Normal(0.0, 1.0)
     brevity: float = 3.0
+    transience: float = 4.0
+    long_scene: float = 500.0
     hit_rate_spread: float = 1.5
     hit_concentration: Normal = Normal(1.0, 0.5)
     score_width: float = 2.5
@@ -114,10 +117,11 @@ class Priors:
 _ANY, _POSITIVE = (-100, 100), (1e-3, 1e9)
 _RANGES = {
     **dict.fromkeys(("shyness", "clutter", "inflation", "inflation_from", "lower_group"), _ANY),
-    **dict.fromkeys(("undetected", "no_score", "brevity"), _ANY),
+    **dict.fromkeys(("undetected", "no_score", "brevity", "transience"), _ANY),
     **dict.fromkeys(("unclear", "label_correlation", "outlier", "rule_outlier"), (0, 1)),
     **dict.fromkeys(
-        ("score_floor", "sure_quantile", "two_groups", "rule_precision", "rule_lift", "rule_share"), (1e-3, 0.999)
+        ("score_floor", "sure_quantile", "two_groups", "rule_precision", "rule_lift", "rule_share"),
+        (1e-3, 0.999),
     ),
     "peak_of": (1, 1e9),
     "group_gap": (0.1, 5),

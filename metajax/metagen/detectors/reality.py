@@ -18,8 +18,11 @@ from metajax.metagen.detectors.inference import NotConverged
 from metajax.metagen.detectors.priors import Priors
 
 # Expectations over a Gaussian. Even steps suit a steep sigmoid better than Gauss-Hermite's nodes.
-_NODES = np.linspace(-4, 4, 17, dtype=np.float32)
-_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+_STEPS = np.linspace(-4, 4, 17)
+_SHARES = np.exp(-(_STEPS**2) / 2) / np.exp(-(_STEPS**2) / 2).sum()
+# Of variance 1 exactly. Otherwise each of thousands of answers would narrow the belief by the error.
+_STEPS /= np.sqrt(_SHARES @ _STEPS**2)
+_NODES, _WEIGHTS = _STEPS.astype(np.float32), _SHARES.astype(np.float32)
 _CHUNK, _DRAWS = 2**13, 400
 _MOST_ROUNDS, _SETTLED = 1000, 1e-3
 
@@ -127,9 +130,9 @@ def learn(
         mean, variance = believe(lessons.plus(cases, precision, shift), priors).of(cases)
         without = 1 / (1 / variance - precision)
         centre = without * (mean / variance - shift)
-        delta = centre + np.sqrt(without) * _NODES[:, None]
+        delta = centre + np.sqrt(without) * _STEPS[:, None]
         real = cases.given(delta)
-        tilted = _WEIGHTS[:, None] * (error + (1 - 2 * error) * np.where(said, real, 1 - real))
+        tilted = _SHARES[:, None] * (error + (1 - 2 * error) * np.where(said, real, 1 - real))
         tilted /= tilted.sum(axis=0)
         new_mean = (tilted * delta).sum(axis=0)
         # A surprising answer would widen the belief, which a factor of this form cannot safely do.

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
@@ -74,8 +75,8 @@ class Scenes(NamedTuple):
     """1 for a scene. The last lane has no views, so its sum is the normaliser of the prior over
     sets: its weight is minus the number of scenes."""
     exists: Bool[Array, " category"]
-    brevity: Float[Array, ""]
-    """The mean of 1 / frames over scenes."""
+    visibility: Float[Array, ""]
+    """What the lengths of scenes add to the prior mean of logit h."""
 
 
 class Earlier(NamedTuple):
@@ -145,8 +146,7 @@ def log_likelihoods(
 
 def log_prior(parameters: Parameters, scenes: Scenes, priors: Priors) -> Array:
     mean, sd = jnp.asarray(usual_priors(priors), float).T[:, :, None]
-    # Brief scenes cannot show a miss, and a thing in one has had little time to leave the view.
-    mean += priors.brevity * scenes.brevity * (jnp.arange(len(mean)) == 1)[:, None]
+    mean += scenes.visibility * (jnp.arange(len(mean)) == 1)[:, None]
     spread = jnp.asarray(spreads(priors), float)[:, None, None]
     weight = parameters.usual_weight - jnp.log(scenes.exists.sum(dtype=float))
     departure = parameters.own - parameters.usual[:3, :, None]
@@ -163,6 +163,13 @@ def log_prior(parameters: Parameters, scenes: Scenes, priors: Priors) -> Array:
     # Student's t: a detector's categories are about equally common, or else very unequally.
     squares = ((parameters.weight - weight) / priors.weight_spread) ** 2 / priors.weight_tail
     return normal - (priors.weight_tail + 1) / 2 * jnp.log1p(squares).sum()
+
+
+def visibility(frames: Int[np.ndarray, " scene"], priors: Priors) -> np.floating:
+    """A thing in a brief scene has had little time to leave the view. In a very long one, such as
+    an hour of sound, it may show for moments only."""
+    long = frames / (frames + priors.long_scene)
+    return np.mean(priors.brevity / np.maximum(frames, 1) - priors.transience * long)
 
 
 def usual_priors(priors: Priors) -> list[Normal]:

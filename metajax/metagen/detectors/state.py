@@ -81,7 +81,8 @@ class Learned:
                 blank = cls(**stored, memory=no_memory(stored["one_per_scene"], *size))._checked()
                 if version == 1:
                     scored = np.array(blank.scored, bool)
-                    memory = format_1.migrate(arrays, blank.memory, scored, blank.scenes)
+                    counts = blank.scenes, blank.known_scenes
+                    memory = format_1.migrate(arrays, blank.memory, scored, *counts)
                     arrays = _by_name(memory)
                 return blank._holding(arrays)
         except _DAMAGE:

@@ -39,7 +39,7 @@ def case():
     seen = evidence.gather(found, CATEGORIES, ["d1", "d2"])
     runs = evidence.runs_of(seen, PRIORS)
     tables = persistence.tabulate(seen, runs, np.ones(2, bool), np.ones((2, 7), bool), 8)
-    packed = persistence.pack(*tables, seen)
+    packed = persistence.pack(*tables, seen, PRIORS)
     rng, mean = np.random.default_rng(0), persistence.prior_mean(PRIORS, 2, 8, 7)
     point = jax.tree.map(lambda x: x + rng.normal(0, 0.3, x.shape), mean)
     return data, packed, point
