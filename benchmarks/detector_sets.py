@@ -1,5 +1,6 @@
 """Detectors' output and crowds' labels with a known truth, and how a fit of them is measured."""
 
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -26,6 +27,20 @@ KINDS = {
     "faint junk": {"junk": 0.3, "junk_score": (-2, 0.5), "real_score": (1.2, 0.8)},
     "faint objects": {"junk": 0, "junk_score": (-2, 0), "real_score": (-1, 0.8)},
     "widely spread scores": {"junk": 0, "junk_score": (-1, 0), "real_score": (3, 2.2)},
+}
+# For `varied`.
+VARIED = {
+    "ordinary": {},
+    "twelve scenes": {"scenes": 12},
+    "one category": {"categories": 1, "prevalence": 0.5},
+    "one frame": {"frames": 1, "visible": (9, 1), "chance": 0.1},
+    "80 categories": {"categories": 80, "prevalence": 0.03, "junk": 0.02, "chance": 0.005},
+    "no scores": {"scores": False, "cut": 0.3},
+    "no scores, much noise": {"scores": False, "chance": 0.2, "visible": (8, 2), "junk": 0},
+    "cut at 0.5": {"cut": 0.5, "junk": 0.15, "levels": (3, 0, -2)},
+    "all scores high": {"junk": 0.15, "levels": (5, 2, 1)},
+    "a score for every class in every frame": {"chance": 5, "levels": (1, -1, -2.5), "cut": 0},
+    "rare objects, more junk": {"prevalence": 0.03, "junk": 0.08, "levels": (2, 0, -2)},
 }
 SURE = 0.95
 
@@ -68,6 +83,52 @@ def with_junk(junk, junk_score, real_score, scenes=120, seed=0):
     frames = pd.DataFrame(list(np.ndindex(scenes, 20)), columns=["scene", "frame"])
     truth = pd.DataFrame(np.argwhere(real[..., 0]), columns=["scene", "category"])
     return pd.concat(boxes, ignore_index=True), frames, truth
+
+
+def varied(
+    *,
+    scenes=200,
+    categories=6,
+    frames=10,
+    prevalence=0.2,
+    visible=(2, 1.5),
+    junk=0.03,
+    chance=0.02,
+    levels=(1, -1, -2),
+    cut=0.05,
+    scores=True,
+    seed=0,
+):
+    """Uneven categories. `levels` are the mean logits of objects, steady junk and chance."""
+    rng, pair, each = np.random.default_rng(seed), (scenes, categories, 1), (categories, 1)
+    size, weight = (scenes, categories, frames), rng.gamma(2, size=each)
+    real = rng.random(pair) < prevalence * weight / weight.mean()
+    steady = rng.random(pair) < junk * rng.exponential(size=each)
+    best = np.full(size, -50.0)
+    for rate, level in (
+        (real * rng.beta(*visible, pair), rng.normal(levels[0], 1.2, pair)),
+        (steady * rng.beta(1, 3, pair), rng.normal(levels[1], 0.8, pair)),
+        (chance * rng.gamma(2, 0.5, each), levels[2]),
+    ):
+        best = np.where(rng.random(size) < rate, best.clip(min=rng.normal(level, 0.8, size)), best)
+    score = 1 / (1 + np.exp(-best))
+    kept = score > max(cut, 1e-3)
+    boxes = pd.DataFrame(np.argwhere(kept), columns=["scene", "category", "frame"])
+    return (
+        boxes.assign(score=score[kept]) if scores else boxes,
+        pd.DataFrame(list(np.ndindex(scenes, frames)), columns=["scene", "frame"]),
+        pd.DataFrame(np.argwhere(real[..., 0]), columns=["scene", "category"]),
+    )
+
+
+def usual_rule(detections, frames, truth):
+    """F1 of "any frame at 0.5 or more", or without scores, of majority vote."""
+    if "score" in detections:
+        kept = pairs(detections[detections["score"] >= 0.5]).unique()
+    else:
+        hits = detections.groupby(["scene", "category"], as_index=False)["frame"].nunique()
+        kept = pairs(hits[2 * hits["frame"] > hits["scene"].map(frames["scene"].value_counts())])
+    return 2 * kept.isin(pairs(truth)).sum() / (len(kept) + len(truth))
 
 
 def pairs(table):
@@ -202,6 +263,52 @@ def labelling_rules(classes, workers=0, items=1000, seed=0):
     return labels, pd.DataFrame({"item": range(items), "label": truth})
 
 
+def workers(classes, each, accuracy, count=20, pressers=0, seed=0):
+    """600 items. The first `pressers` workers always say 0."""
+    rng = np.random.default_rng(seed)
+    truth, skill = rng.integers(classes, size=(600, 1)), rng.uniform(*accuracy, count)
+    worker = rng.random((600, count)).argsort(axis=1)[:, :each]
+    wrong = (truth + rng.integers(1, classes, worker.shape)) % classes
+    label = np.where(rng.random(worker.shape) < skill[worker], truth, wrong) * (worker >= pressers)
+    labels = {"item": np.arange(600).repeat(each), "worker": worker.ravel(), "label": label.ravel()}
+    return pd.DataFrame(labels), pd.DataFrame({"item": range(600), "label": truth[:, 0]})
+
+
+def rules(shares, knows, precision=(0.6, 0.95), coverage=(0.02, 0.3), workers=0, seed=0):
+    """1,000 items, and a rule for each tuple of labels in `knows`."""
+    rng, shares = np.random.default_rng(seed), np.divide(shares, sum(shares))
+    truth, rows = rng.choice(len(shares), 1000, p=shares), []
+    for rule, labels in enumerate(knows):
+        said = np.full(1000, -1)
+        for label in labels:
+            right, share = rng.uniform(*precision), shares[label]
+            fires = np.where(truth == label, right / share, (1 - right) / (1 - share))
+            said[rng.random(1000) < fires * min(rng.uniform(*coverage), 0.8 / fires.max())] = label
+        rows += [(item, rule, said[item]) for item in np.flatnonzero(said >= 0)]
+    for worker in range(100, 100 + workers):
+        wrong = (truth + rng.integers(1, len(shares), 1000)) % len(shares)
+        said = np.where(rng.random(1000) < rng.uniform(0.6, 0.9), truth, wrong)
+        rows += [(item, worker, said[item]) for item in np.flatnonzero(rng.random(1000) < 0.3)]
+    labels = pd.DataFrame(rows, columns=["item", "annotator", "label"])
+    return labels, pd.DataFrame({"item": range(1000), "label": truth})
+
+
+_EVEN, _ONE_SIDED = [(0,), (1,)] * 6, [(0,)] * 10 + [(1,)] * 2
+CROWDS = {
+    "barely over chance": partial(workers, 2, 9, (0.52, 0.68)),
+    "one label an item": partial(workers, 3, 1, (0.6, 0.9)),
+    "two labels a worker": partial(workers, 2, 3, (0.6, 0.9), count=1000),
+    "workers who press one button": partial(workers, 2, 5, (0.6, 0.9), pressers=6),
+    "rules with two labels": partial(rules, (3, 2, 1), [(0, 1), (1, 2), (2, 0)] * 4),
+    "rules that seldom fire, and workers": partial(
+        rules, (1, 1, 1), [(0,), (1,), (2,)] * 9, coverage=(0.003, 0.02), workers=3
+    ),
+    "poor rules, and workers": partial(rules, (1, 1), _EVEN, precision=(0.5, 0.7), workers=4),
+    "rules that are mostly for one class": partial(rules, (1, 1), _ONE_SIDED),
+    "the same, and two workers": partial(rules, (1, 1), _ONE_SIDED, workers=2),
+}
+
+
 def crowd_measures(labels, truth):
     """Of the items with a label and a truth. The vote's ties share credit.
 
@@ -221,5 +328,7 @@ def crowd_measures(labels, truth):
     return {
         "accuracy": listed["present"].fillna(0).mean(),
         "log_loss": -np.log(probability.clip(min=1e-6)).mean(),
+        "sure": (sure := scenes["scene"][scenes["probability"] >= SURE].isin(truth["item"]).sum()),
+        "sure_but_wrong": sure - (listed["probability"] >= SURE).sum(),
         "vote": (best / best.groupby("item").transform("sum")).reindex(asked).fillna(0).mean(),
     }

@@ -13,6 +13,7 @@ from metajax import metagen
 def run(quick):
     data = None if quick else os.environ.get("METAJAX_DATA")
     parts = [simulated_detectors(quick), coverage(quick), rules(quick)]
+    parts += [] if quick else [varied_detectors(), awkward_crowds()]
     parts += [real_detectors(data), real_crowds(data)] if data else []
     own, of_smc = sets.on_the_papers_data(2 if quick else 256)
     papers = {"set": "the paper's", "accuracy": own.mean(), "paper_smc": of_smc.mean()}
@@ -39,6 +40,21 @@ def simulated_detectors(quick):
     for name, kind in list(sets.KINDS.items())[: 1 if quick else None]:
         rows = [_session(*sets.with_junk(**kind, seed=x))[0] for x in range(1 if quick else 10)]
         yield {"set": name, **pd.DataFrame(rows).mean()}
+
+
+def varied_detectors():
+    for name, kind in sets.VARIED.items():
+        rows = []
+        for tables in (sets.varied(**kind, seed=x) for x in range(3)):
+            before, after = (sets.measures(x, tables[2]) for x in sets.with_answers(*tables))
+            rows.append(before | {"f1_answered": after["f1"], "usual": sets.usual_rule(*tables)})
+        yield {"set": name, **pd.DataFrame(rows).mean()}
+
+
+def awkward_crowds():
+    for name, simulate in sets.CROWDS.items():
+        found = pd.DataFrame(sets.crowd_measures(*simulate(seed=x)) for x in range(10))
+        yield {"set": name, **found.mean(), "worst_gain": (found["accuracy"] - found["vote"]).min()}
 
 
 def coverage(quick):

@@ -102,7 +102,8 @@ def log_joint(
     for log, fixed, count, before in zip(logs, now, tally, earlier, strict=True):
         log_likelihood += (count * (log - fixed) + before * log).sum()
     dirichlet = (rules.strength[:, None] * rules.expected * log_precision).sum()
-    normal = map(Normal.log_density, normal_priors(priors, len(log_shares)), parameters[:-1])
+    each = normal_priors(priors, len(log_shares))
+    normal = map(Normal.log_density, each, parameters[:-1], strict=True)
     # A crowd that is wrong on average would explain the labels as well, with the classes swapped.
     right = jnp.exp(of_workers[0].diagonal(axis1=0, axis2=2)).mean(axis=1)
     above_chance = jnp.log(crowd.voice @ right - 1 / max(len(log_shares), 2))

@@ -59,8 +59,8 @@ class Priors:
     reality_hits_spread: float = 0.4
     clutter: float = 2.25
     least_doubtful: float = 0.1
-    undetected: float = -1.5
-    no_score: float = 0.8
+    undetected: float = -0.7
+    no_score: float = 1.0
     inflation: float = 2.5
     inflation_from: float = 2.0
     sure_quantile: float = 0.85

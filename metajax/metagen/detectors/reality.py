@@ -20,7 +20,7 @@ from metajax.metagen.detectors.priors import Priors
 # Expectations over a Gaussian. Even steps suit a steep sigmoid better than Gauss-Hermite's nodes.
 _STEPS = np.linspace(-4, 4, 17)
 _SHARES = np.exp(-(_STEPS**2) / 2) / np.exp(-(_STEPS**2) / 2).sum()
-# Of variance 1 exactly. Otherwise each of thousands of answers would narrow the belief by the error.
+# Of variance 1 exactly, or each of thousands of answers would narrow the belief by the error.
 _STEPS /= np.sqrt(_SHARES @ _STEPS**2)
 _NODES, _WEIGHTS = _STEPS.astype(np.float32), _SHARES.astype(np.float32)
 _CHUNK, _DRAWS = 2**13, 400

@@ -148,8 +148,8 @@ def take_census(
     by_kind = by_kind.reshape(count, KINDS).astype(float)
     by_kind[:, UNDETECTED] = np.maximum(steady.sum(axis=0, dtype=float) - by_kind.sum(axis=1), 0)
     scene = evidence.views.scene[runs.view]
-    # With Jeffreys' half a count: one detection in one frame does not show a thing always seen.
-    shares = steady[scene, runs.category] * (runs.hits + 0.5) / (evidence.frames[scene] + 1)
+    # With one frame more: a detection in a scene's only frame does not show a thing always seen.
+    shares = steady[scene, runs.category] * runs.hits / (evidence.frames[scene] + 1)
     chance = np.bincount(seen.kind, 1 - own, KINDS)
     return Census(by_kind, chance, np.bincount(runs.category, shares, count))
 

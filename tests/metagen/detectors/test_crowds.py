@@ -94,6 +94,27 @@ def test_labelling_rules_are_not_worse_than_their_vote():
     assert min(x["accuracy"] - x["vote"] for x in found) > -0.025
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "barely over chance",
+        "one label an item",
+        "workers who press one button",
+        "rules with two labels",
+        "rules that seldom fire, and workers",
+    ],
+)
+def test_an_awkward_crowd_is_neither_under_its_vote_nor_sure_and_wrong(name):
+    found = pd.DataFrame(sets.crowd_measures(*sets.CROWDS[name](seed=x)) for x in range(3))
+    assert (found["accuracy"] - found["vote"]).mean() > -0.025
+    assert found["sure_but_wrong"].sum() <= 0.05 * found["sure"].sum()
+
+
+def test_rules_alone_are_never_sure():
+    labels, _ = sets.CROWDS["rules that are mostly for one class"]()
+    assert metagen.fit(labels, one_per_scene=True).scenes["probability"].max() < 0.95
+
+
 def test_workers_with_three_labels_each_share_what_is_learned():
     rng = np.random.default_rng(0)
     truth, item = rng.integers(3, size=600), np.repeat(np.arange(600), 5)

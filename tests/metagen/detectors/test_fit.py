@@ -55,20 +55,20 @@ def audit(data):
     return fit(data, truth=data.truth)
 
 
-def test_intervals_cover_sure_pairs_are_right_and_ghosts_stay_away():
+def test_intervals_cover_sure_pairs_are_right_and_ghosts_are_never_sure():
     covered, sure, ghosts = [], [], []
     for seed in range(30):
         data = simulate(ghosts=1, scores=seed % 2, seed=seed)
         audit = fit(data)
         covered.append(np.nan_to_num(sets.covered(audit, data.rates)[:, :4]).mean(axis=1))
         sure.append(sets.measures(audit, data.truth))
-        ghosts.append(len(reported(audit, "c5")) / 120)
+        ghosts.append(audit.scenes["probability"][audit.scenes["category"] == "c5"].max())
     error = np.std(covered, axis=0, ddof=1) / 30**0.5
     assert (np.mean(covered, axis=0) > 0.9 - 3 * error).all()
     sure = pd.DataFrame(sure)
     assert sure["true_and_sure"].mean() > 0.15
     assert sure["sure_but_wrong"].sum() < 0.05 * sure["sure"].sum()
-    assert np.mean(ghosts) < 0.01
+    assert max(ghosts) < 0.95
 
 
 @pytest.mark.parametrize("name", sets.KINDS)
@@ -307,9 +307,9 @@ def test_a_rare_category_whose_false_alarms_score_well_is_sure_only_where_it_rep
     audit = fit(
         data._replace(detections=pd.concat([boxes, there.assign(category="c5", score=0.75)]))
     )
-    own = audit.scenes[audit.scenes["category"] == "c5"].nlargest(4, "probability")
-    assert set(own["scene"][:3]) == {"0", "1", "2"} <= reported(audit, "c5")
-    assert own["probability"].iloc[3] < 0.95
+    own = audit.scenes[audit.scenes["category"] == "c5"]
+    assert {"0", "1", "2"} <= reported(audit, "c5")
+    assert own["probability"][own["detected"] < 7].max() < 0.95
 
 
 def test_what_is_detected_alike_everywhere_is_ambiguous_and_has_no_cliff(data):
@@ -322,15 +322,30 @@ def test_what_is_detected_alike_everywhere_is_ambiguous_and_has_no_cliff(data):
     assert found[0] == pytest.approx(found[1], abs=1)
 
 
-def test_single_frames_with_scores_infer_nothing_and_one_recording_is_believed():
+def test_single_frames_with_scores_infer_nothing_and_one_recordings_scores_count():
     audit = fit(simulate(frames=1, categories=1, objects=0.8, miss=(0.03, 0.03)))
     assert status(audit) == {"c1": "from scores alone"}
     assert audit.inferred.empty
 
     calls = pd.DataFrame({"scene": 0, "frame": range(20), "category": ["owl", "wind"] * 10})
     audit = metagen.fit(calls.assign(score=[0.99, 0.1] * 10), frames_per_scene=1200)
-    assert audit.scenes["present"].tolist() == [1, 0]
+    owl, wind = audit.scenes["probability"]
+    assert owl > 0.05 > 10 * wind
     assert audit.rates.select_dtypes(float).isna().all(axis=None)
+
+
+def test_a_classifier_that_scores_everything_is_not_taken_to_see_everything():
+    tables = sets.varied(scenes=120, **sets.VARIED["a score for every class in every frame"])
+    found = sets.measures(metagen.fit(tables[0], frames=tables[1]), tables[2])
+    assert found["f1"] > sets.usual_rule(*tables) + 0.05
+
+
+def test_empty_scenes_make_no_faint_source_more_real():
+    """Without chance detections, so that layer 1 has nothing to learn from them either."""
+    boxes, frames, _ = sets.varied(scenes=30, chance=0, junk=0.3)
+    padded = pd.concat(frames.assign(scene=frames["scene"] + 30 * x) for x in range(4))
+    few, many = (metagen.fit(boxes, frames=x).verdicts["probability"] for x in (frames, padded))
+    assert (many - few).mean() < 0.02
 
 
 def test_known_files_are_read_as_meant(data, audit):

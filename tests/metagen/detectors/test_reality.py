@@ -48,6 +48,17 @@ def test_probabilities_match_importance_sampling(answers, bias):
     np.testing.assert_allclose(found, weight @ draws, atol=4.5 * error + bias)
 
 
+def test_thousands_of_answers_converge_and_those_that_say_nothing_teach_nothing():
+    cases = some_cases(6000, 0)
+    cases = cases._replace(real=np.where(np.arange(6000) < 20, cases.real, -40))
+    said = np.arange(6000) < 10
+    many, few = (
+        reality.learn(NO_LESSONS, cases.take(slice(x)), said[:x], PRIORS)[0] for x in (6000, 20)
+    )
+    for found, expected in zip(many, few, strict=True):
+        np.testing.assert_allclose(found, expected, atol=0.01)
+
+
 @given(st.integers(0, 2**32 - 1))
 def test_the_belief_is_that_of_the_dense_gaussian(seed):
     cases, rng = some_cases(8, seed), np.random.default_rng(seed)
