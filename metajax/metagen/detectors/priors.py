@@ -59,7 +59,7 @@ class Priors:
     reality_hits_spread: float = 0.4
     clutter: float = 2.25
     least_doubtful: float = 0.1
-    undetected: float = -0.7
+    undetected: float = -1.3
     no_score: float = 1.0
     inflation: float = 2.5
     inflation_from: float = 2.0
