@@ -48,7 +48,8 @@ def read_answers(
             table.refuse(
                 role, ~part[role].isin(names), f"a {role} of this fit, such as {names[0]!r}"
             )
-        part["category"] = pd.Index([spelling.get(x.casefold(), x) for x in part["category"]], str)
+        spelled = [spelling.get(x.casefold(), x) for x in part["category"]]
+        part["category"] = pd.Index(spelled, dtype=str)
         where = [f"{table.name}, row {row}" for row in table.rows]
         parts.append(pd.DataFrame({**part, "present": present == 1, "where": where}))
     answers = pd.concat(parts, ignore_index=True).drop_duplicates([*keys, "present"])

@@ -39,7 +39,7 @@ class Cases(NamedTuple):
     """Without a detection, δ says nothing about whether there is a source."""
 
     def take(self, which: np.ndarray | slice) -> Self:
-        return self._make(x[which] for x in self)
+        return type(self)(*(x[which] for x in self))
 
     def given(self, delta: Float[np.ndarray, "node case"]) -> Float[np.ndarray, "node case"]:
         """P(real | δ)."""
@@ -64,7 +64,7 @@ class Lessons(NamedTuple):
             *(np.bincount(cases.category, x, count) for x in (precision, shift)),
             _by_category(weighted, cases.category, count),
         )
-        return self._make(map(np.add, self, added, strict=True))
+        return type(self)(*map(np.add, self, added, strict=True))
 
 
 class Belief(NamedTuple):

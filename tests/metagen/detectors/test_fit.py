@@ -334,10 +334,11 @@ def test_single_frames_with_scores_infer_nothing_and_one_recordings_scores_count
     assert audit.rates.select_dtypes(float).isna().all(axis=None)
 
 
-def test_a_classifier_that_scores_everything_is_not_taken_to_see_everything():
-    tables = sets.varied(scenes=120, **sets.VARIED["a score for every class in every frame"])
-    found = sets.measures(metagen.fit(tables[0], frames=tables[1]), tables[2])
-    assert found["f1"] > sets.usual_rule(*tables) + 0.05
+def test_a_noisy_detector_is_not_taken_to_see_everything():
+    for seed in range(3):
+        tables = sets.varied(scenes=120, seed=seed, **sets.VARIED["no scores, much noise"])
+        found = sets.measures(metagen.fit(tables[0], frames=tables[1]), tables[2])
+        assert found["f1"] > 0.9
 
 
 def test_empty_scenes_make_no_faint_source_more_real():
