@@ -46,7 +46,7 @@ class Priors:
     chance_tilt: Normal = Normal(-0.8, 0.3)
     steady_tilt: Normal = Normal(0.2, 0.3)
     steady_tilt_spread: float = 0.5
-    repeat_tilt: Normal = Normal(0.4, 0.3)
+    independence: Normal = Normal(0.8, 0.2)
     weight: Normal = Normal(0.0, 1.0)
     weight_spread: float = 0.5
     weight_tail: float = 4.0

@@ -3,7 +3,8 @@
     P(set of steady categories) ∝ exp(size[|set|] + Σ weight[c])
     k of n frames, by chance    ~ BetaBinomial(mean f, concentration fixed)
     k of n frames, when steady  ~ BetaBinomial(mean f + (1 - f) h, concentration learned)
-    P(peak score has level x)   ∝ exp(shape[x] - x² / 2 width² + (tilt + repeat tilt · log k) x)
+    P(a score has level x)      ∝ exp(shape[x] - x² / 2 width² + tilt · x)
+    the peak of k scores        = the best of k^independence such draws
 
 Detectors are independent given the set, which is summed out exactly (Berke et al. 2020).
 """
@@ -35,8 +36,8 @@ class Traits[T](NamedTuple):
     steady_tilt: T
     hit_concentration: T
     chance_tilt: T
-    chance_repeat_tilt: T
-    steady_repeat_tilt: T
+    chance_independence: T
+    steady_independence: T
 
 
 class Parameters(NamedTuple):
@@ -129,19 +130,19 @@ def log_likelihoods(
     beta = jnp.stack([chance * not_f, steady * not_f * not_h])
     of_hits = log_beta_binomial(seen.hits[None], seen.frames[None], alpha, beta)
 
-    repeats = jnp.log(jnp.clip(seen.hits, 1, priors.peak_of))
-    tilt = jnp.stack(
-        [
-            own.chance_tilt + own.chance_repeat_tilt * repeats,
-            own.steady_tilt + own.steady_repeat_tilt * repeats,
-        ]
-    )
+    tilt = jnp.stack([own.chance_tilt, own.steady_tilt])
     x = jnp.asarray(LEVELS, float)[None, None]
-    shares = jax.nn.log_softmax(
-        shape[None] - (x / priors.score_width) ** 2 / 2 + tilt[..., None] * x
+    shares = jax.nn.softmax(shape[None] - (x / priors.score_width) ** 2 / 2 + tilt[..., None] * x)
+    levels, peak = jnp.arange(len(LEVELS))[None, None], jnp.maximum(seen.level, 0)[None, :, None]
+    at, up_to = (
+        jnp.where(each, shares, 0).sum(axis=-1) for each in (levels == peak, levels <= peak)
     )
-    is_peak = seen.level[None, :, None] == jnp.arange(len(LEVELS))[None, None]
-    return of_hits + jnp.where(is_peak, shares, 0).sum(axis=-1)
+    repeats = jnp.log(jnp.clip(seen.hits, 1, priors.peak_of))[None]
+    draws = jnp.exp(jnp.stack([own.chance_independence, own.steady_independence]) * repeats)
+    # The best of so many draws is at the peak: all are at most there, and not all are below.
+    all_below = draws * jnp.log1p(-jnp.minimum(at / up_to, 1 - 1e-6))
+    of_peak = draws * jnp.log(up_to) + jnp.log(-jnp.expm1(all_below))
+    return of_hits + jnp.where(seen.level[None] >= 0, of_peak, 0)
 
 
 def log_prior(parameters: Parameters, scenes: Scenes, priors: Priors) -> Array:
@@ -175,7 +176,7 @@ def visibility(frames: Int[np.ndarray, " scene"], priors: Priors) -> np.floating
 def usual_priors(priors: Priors) -> list[Normal]:
     """For the rows of `Parameters.usual`."""
     means = [priors.chance_rate, priors.hit_rate, priors.steady_tilt]
-    return [*means, priors.hit_concentration, priors.chance_tilt, *[priors.repeat_tilt] * 2]
+    return [*means, priors.hit_concentration, priors.chance_tilt, *[priors.independence] * 2]
 
 
 def spreads(priors: Priors) -> list[float]:

@@ -55,20 +55,21 @@ def audit(data):
     return fit(data, truth=data.truth)
 
 
-def test_intervals_cover_sure_pairs_are_right_and_ghosts_are_never_sure():
+def test_intervals_cover_sure_pairs_are_right_and_ghosts_are_seldom_reported_and_never_sure():
     covered, sure, ghosts = [], [], []
     for seed in range(30):
         data = simulate(ghosts=1, scores=seed % 2, seed=seed)
         audit = fit(data)
         covered.append(np.nan_to_num(sets.covered(audit, data.rates)[:, :4]).mean(axis=1))
         sure.append(sets.measures(audit, data.truth))
-        ghosts.append(audit.scenes["probability"][audit.scenes["category"] == "c5"].max())
+        ghosts.append(len(reported(audit, "c5")) / 120)
+        assert audit.scenes["probability"][audit.scenes["category"] == "c5"].max() < 0.95
     error = np.std(covered, axis=0, ddof=1) / 30**0.5
     assert (np.mean(covered, axis=0) > 0.9 - 3 * error).all()
     sure = pd.DataFrame(sure)
     assert sure["true_and_sure"].mean() > 0.15
     assert sure["sure_but_wrong"].sum() < 0.05 * sure["sure"].sum()
-    assert max(ghosts) < 0.95
+    assert np.mean(ghosts) < 0.05  # the model's page lists this among its failures
 
 
 @pytest.mark.parametrize("name", sets.KINDS)
@@ -322,15 +323,14 @@ def test_what_is_detected_alike_everywhere_is_ambiguous_and_has_no_cliff(data):
     assert found[0] == pytest.approx(found[1], abs=1)
 
 
-def test_single_frames_with_scores_infer_nothing_and_one_recordings_scores_count():
+def test_single_frames_with_scores_infer_nothing_and_one_recording_is_believed():
     audit = fit(simulate(frames=1, categories=1, objects=0.8, miss=(0.03, 0.03)))
     assert status(audit) == {"c1": "from scores alone"}
     assert audit.inferred.empty
 
     calls = pd.DataFrame({"scene": 0, "frame": range(20), "category": ["owl", "wind"] * 10})
     audit = metagen.fit(calls.assign(score=[0.99, 0.1] * 10), frames_per_scene=1200)
-    owl, wind = audit.scenes["probability"]
-    assert owl > 0.05 > 10 * wind
+    assert audit.scenes["present"].tolist() == [1, 0]
     assert audit.rates.select_dtypes(float).isna().all(axis=None)
 
 

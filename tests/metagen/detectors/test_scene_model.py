@@ -67,10 +67,11 @@ def by_enumeration(data, point):
             terms[scene, c] += stats.betabinom.logpmf(k, n, mean * total, (1 - mean) * total)
             if k:
                 level = np.abs(LEVELS - special.logit(scores[(k - 1) // 20])).argmin()
-                repeat = np.array([own.chance_repeat_tilt, own.steady_repeat_tilt])
-                tilt = np.array([own.chance_tilt, own.steady_tilt]) + repeat * np.log(min(k, 20))
+                draws = min(k, 20) ** np.array([own.chance_independence, own.steady_independence])
+                tilt = np.array([own.chance_tilt, own.steady_tilt])
                 logits = point.shape[d] - LEVELS**2 / 12.5 + tilt[:, None] * LEVELS
-                terms[scene, c] += special.log_softmax(logits, axis=1)[:, level]
+                cdf = special.softmax(logits, axis=1).cumsum(axis=1) ** draws[:, None]
+                terms[scene, c] += np.log(np.diff(cdf, prepend=0)[:, level])
     joint = prior + terms[..., 0] @ (1 - SETS.T) + terms[..., 1] @ SETS.T
     return special.logsumexp(joint, axis=1).sum(), special.softmax(joint, axis=1) @ SETS
 
