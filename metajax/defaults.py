@@ -42,3 +42,16 @@ class ConfidenceDesign(NamedTuple):
 
 
 CONFIDENCE_DESIGN = ConfidenceDesign()
+
+
+class PowerGrid(NamedTuple):
+    """What `metad power` assumes beyond a `RatingDesign`."""
+
+    n_subjects: Sequence[int] = (20, 40, 80)
+    trials: Sequence[int] = (100, 200)
+    experiments: int = 100
+    log_m_ratio_sd: float = 0.3
+    correlation: float = 0.5
+
+
+POWER = PowerGrid()

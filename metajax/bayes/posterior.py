@@ -22,6 +22,18 @@ class Posterior:
     labels: Sequence[str]
     statistics: Mapping[str, np.ndarray]
     """The sampler's `diverging` and `energy`."""
+    effects: Mapping[str, Mapping[str, np.ndarray]] = dataclasses.field(default_factory=dict)
+    """By parameter and term. A model with one parameter names it ""."""
+
+    @functools.cached_property
+    def scalars(self) -> dict[str, np.ndarray]:
+        """The group's parameters and the effects, which are named as in "effect[group]"."""
+        effects = {
+            f"{name}_effect[{term}]".removeprefix("_"): draws
+            for name, terms in self.effects.items()
+            for term, draws in terms.items()
+        }
+        return {**self.group, **effects}
 
     @functools.cached_property
     def diagnostics(self) -> dict[str, Any]:
@@ -31,9 +43,9 @@ class Posterior:
             "chains": chains,
             "draws": draws,
             "r_hat": max(
-                float(_r_hat(x).max()) for x in (*self.group.values(), *self.members.values())
+                float(_r_hat(x).max()) for x in (*self.scalars.values(), *self.members.values())
             ),
-            "ess": min(map(_ess, self.group.values())),
+            "ess": min(map(_ess, self.scalars.values())),
             "divergences": int(self.statistics["diverging"].sum()),
         }
 
@@ -42,16 +54,21 @@ class Posterior:
         return self.diagnostics["r_hat"] < _LARGEST_R_HAT and not self.diagnostics["divergences"]
 
     def group_table(self, level: float) -> pd.DataFrame:
+        return pd.DataFrame([{"parameter": k, **_row(x, level)} for k, x in self.group.items()])
+
+    def effects_table(self, level: float) -> pd.DataFrame:
         rows = [
-            {
-                "parameter": name,
-                **summarise(draws, level),
-                "r_hat": float(_r_hat(draws)),
-                "ess": _ess(draws),
-            }
-            for name, draws in self.group.items()
+            {**({"parameter": name} if name else {}), "term": term, **_row(draws, level)}
+            for name, terms in self.effects.items()
+            for term, draws in terms.items()
         ]
         return pd.DataFrame(rows)
+
+    def draws_table(self) -> pd.DataFrame:
+        """A row for each draw, with the index columns of R's `posterior` package."""
+        chain, iteration = np.indices(self.statistics["diverging"].shape).reshape(2, -1) + 1
+        index = {".chain": chain, ".iteration": iteration, ".draw": np.arange(len(chain)) + 1}
+        return pd.DataFrame(index | {name: x.ravel() for name, x in self.scalars.items()})
 
     def to_arviz(self) -> Any:
         """The draws as ArviZ holds them. Needs the `arviz` extra."""
@@ -70,7 +87,7 @@ class Posterior:
             )
 
         members = {f"subject_{name}": draws for name, draws in self.members.items()}
-        posterior = dataset({**self.group, **members}, subject=list(self.labels))
+        posterior = dataset({**self.scalars, **members}, subject=list(self.labels))
         return xarray.DataTree.from_dict(
             {"posterior": posterior, "sample_stats": dataset(self.statistics)}
         )
@@ -81,6 +98,10 @@ def summarise(draws: np.ndarray, level: float) -> dict[str, Any]:
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=(0, 1))
     mean, sd = draws.mean(axis=(0, 1), dtype=float), draws.std(axis=(0, 1), dtype=float)
     return {"mean": mean, "sd": sd, "low": low, "high": high}
+
+
+def _row(draws: np.ndarray, level: float) -> dict[str, float]:
+    return {**summarise(draws, level), "r_hat": float(_r_hat(draws)), "ess": _ess(draws)}
 
 
 def _r_hat(draws: np.ndarray) -> np.ndarray:

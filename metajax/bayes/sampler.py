@@ -45,6 +45,19 @@ def sample(
     )
 
 
+def sample_each(
+    model: Callable[[Any], None], data: Any, seeds: np.ndarray, draws: int
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """One unchecked chain for each of many data sets, which are stacked on a first axis."""
+    keys = np.stack([np.zeros_like(seeds), seeds], axis=1).astype(np.uint32)
+    return batch.each(_own_chain(model, draws), (data, keys), _ATTEMPTS[0][0], chunk=1)
+
+
+@functools.lru_cache(maxsize=16)
+def _own_chain(model: Callable[[Any], None], draws: int) -> Callable[..., Any]:
+    return lambda acceptance, item: _chain(model, draws, 1)(item[0], acceptance, item[1])
+
+
 @functools.lru_cache(maxsize=16)
 def _chain(model: Callable[[Any], None], draws: int, thinning: int) -> Callable[..., Any]:
     from numpyro.infer import MCMC, NUTS, init_to_uniform
@@ -53,7 +66,8 @@ def _chain(model: Callable[[Any], None], draws: int, thinning: int) -> Callable[
         kernel = NUTS(model, target_accept_prob=acceptance, init_strategy=init_to_uniform(radius=1))
         lengths = {"num_warmup": max(draws // 2, 300) * thinning, "num_samples": draws * thinning}
         mcmc = MCMC(kernel, **lengths, thinning=thinning, progress_bar=False)
-        mcmc.run(jax.random.wrap_key_data(key), data, extra_fields=("energy",))
+        with jax.numpy_rank_promotion("allow"):  # NumPyro's LKJ density relies on it
+            mcmc.run(jax.random.wrap_key_data(key), data, extra_fields=("energy",))
         return mcmc.get_samples(), mcmc.get_extra_fields()
 
     return run

@@ -23,6 +23,13 @@ Covariates = Annotated[
     list[str] | None,
     Option("--covariate", metavar="COLUMN", help="A trait in --subjects to regress on."),
 ]
+Formula = Annotated[
+    str | None,
+    Option(metavar="TERMS", help='A hierarchical fit\'s regression: "group * load + anxiety".'),
+]
+Vector = Annotated[
+    str | None, Option(metavar="pdf|svg", help="Also write each figure in this format.")
+]
 Netcdf = Annotated[bool, Option("--arviz", help="Also write the draws for ArviZ, as posterior.nc.")]
 Coordinator = Annotated[
     str | None,
@@ -88,7 +95,16 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "edges": partial(numbers, "--edges"),
     "criteria": partial(numbers, "--criteria"),
 }
-_THE_SHELLS_OWN = ("out", "overwrite", "arviz", "coordinator", "processes", "process_id", "gpus")
+_THE_SHELLS_OWN = (
+    "out",
+    "overwrite",
+    "arviz",
+    "vector",
+    "coordinator",
+    "processes",
+    "process_id",
+    "gpus",
+)
 
 
 def arguments(given: dict[str, Any]) -> dict[str, Any]:

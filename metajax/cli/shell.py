@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import importlib.util
 import inspect
+import io
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,12 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from metajax import plots
+from metajax.checks import check_choice
 from metajax.cli import terminal
 from metajax.cli.options import folder
 from metajax.cli.runtime import ALONE, Cluster, configure_jax, start_devices
 
 _CHECKPOINTS = ".checkpoint"
 _SUFFIXES = {"systems": ".parquet", "learned": ".json"}
+# Without a date, the same run gives the same bytes.
+_VECTOR_METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def run(
@@ -28,17 +32,20 @@ def run(
     figures: Sequence[str] = (),
     progress: tuple[str, int] | None = None,
     arviz: bool = False,
+    vector: str | None = None,
     cluster: Cluster = ALONE,
     paint: Callable[[Any], Mapping[str, Any]] | None = None,
 ) -> Any:
     """Call the function that `command` names, write its tables and `figures`, and return them.
 
     In a `cluster` of processes, all but the first end here. `paint` draws the figures from the
-    result, if this process does not.
+    result, if this process does not. `vector` is a second format for them.
     """
     destination = folder(out)
     if arviz:
         _check_arviz()
+    if vector is not None:
+        check_choice("--vector", vector, _VECTOR_METADATA)
     configure_jax()
     start_devices(cluster)
     from metajax.batch import checkpoint, processes
@@ -50,6 +57,7 @@ def run(
     inputs = _paths(list(options.values()))
     tables = sorted(set(signature.return_annotation._fields) - {"summary"})
     names = [*map(_file_name, tables), *(f"{name}.png" for name in figures)]
+    names += [f"{name}.{vector}" for name in figures if vector]
     resumable = "checkpoint" in signature.parameters
 
     def prepare() -> None:
@@ -57,7 +65,8 @@ def run(
         check_destination(destination, names, command, settings, overwrite=overwrite, inputs=inputs)
 
     def write() -> None:
-        files = _files(result, paint(result) if paint else _draw(result, figures), arviz)
+        drawn = paint(result) if paint else _draw(result, figures)
+        files = _files(result, drawn, arviz) | (_as_vectors(drawn, vector) if vector else {})
         aside = scratch if resumable else None
         write_results(
             destination, result.summary, files, overwrite=overwrite, inputs=inputs, scratch=aside
@@ -116,6 +125,21 @@ def _file_name(field: str) -> str:
 
 def _draw(result: Any, figures: Sequence[str]) -> dict[str, Any]:
     return {name: getattr(plots, name)(result) for name in figures}
+
+
+def _as_vectors(figures: Mapping[str, Any], suffix: str) -> dict[str, bytes]:
+    """Journals ask for TrueType fonts, where Matplotlib would embed Type 3."""
+    import matplotlib
+
+    files = {}
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "metajax"}):
+        for name, figure in figures.items():
+            if figure is not None:
+                figure.savefig(
+                    out := io.BytesIO(), format=suffix, metadata=_VECTOR_METADATA[suffix]
+                )
+                files[f"{name}.{suffix}"] = out.getvalue()
+    return files
 
 
 def _files(result: Any, figures: Mapping[str, Any], arviz: bool) -> dict[str, Any]:

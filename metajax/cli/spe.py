@@ -11,7 +11,9 @@ from metajax.cli.runtime import Cluster
 
 app = typer.Typer(no_args_is_help=True, help="Model how people judge their own performance.")
 
-_MODEL_NAMES = "paper, or any of feedback, temperature, asymmetric, prior, ratings joined by +."
+_MODEL_NAMES = (
+    "paper, or any of feedback, temperature, asymmetric, prior, ratings, carry joined by +."
+)
 Subjects = Annotated[
     Path | None, Option(metavar="FILE", help="Each subject's accuracy, parameters or traits.")
 ]
@@ -36,6 +38,9 @@ ConfidenceScale = Annotated[
 RatingScale = Annotated[
     str | None, Option(metavar="LOW:HIGH", help="The ratings that mean 0% and 100% right.")
 ]
+NoFeedback = Annotated[
+    bool | None, Option("--no-feedback", help="No trial had any, so there is no such column.")
+]
 Hierarchical = Annotated[bool, Option("--hierarchical", help="Pool subjects partly, by NUTS.")]
 RecordConfidence = Annotated[
     bool, Option("--record-confidence", help="Subjects report it on trials without feedback.")
@@ -50,6 +55,7 @@ def fit(
     model: Model = "paper",
     hierarchical: Hierarchical = False,
     pooled: Annotated[bool, Option("--pooled", help="One set of parameters for all.")] = False,
+    formula: options.Formula = None,
     covariates: options.Covariates = None,
     prior: Prior = None,
     interval: options.Interval = 0.95,
@@ -59,17 +65,22 @@ def fit(
     rating_scale: RatingScale = None,
     subject_per_file: reading.SubjectPerFile = None,
     ignore_case: reading.IgnoreCase = None,
+    no_feedback: NoFeedback = None,
     columns: options.Columns = None,
     where: options.Where = None,
+    vector: options.Vector = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Fit a model to task choices, and draw the behaviour with the model laid over it."""
+    """Fit a model to task choices or ratings, and draw the behaviour beside the model's."""
     arguments = options.arguments(locals()) | {"trials": reading.sources(trials, out)}
     if arviz and not hierarchical:
         raise ValueError("--arviz needs --hierarchical")
-    figures = ["behaviour", "choices", "parameters"]
-    _show_fit(shell.run("spe fit", arguments, out, overwrite, figures=figures, arviz=arviz), out)
+    figures = ["behaviour", "choices", "ratings", "parameters", "effects"]
+    result = shell.run(
+        "spe fit", arguments, out, overwrite, figures=figures, arviz=arviz, vector=vector
+    )
+    _show_fit(result, out)
 
 
 @app.command()
@@ -84,15 +95,19 @@ def predict(
     rating_scale: RatingScale = None,
     subject_per_file: reading.SubjectPerFile = None,
     ignore_case: reading.IgnoreCase = None,
+    no_feedback: NoFeedback = None,
     columns: options.Columns = None,
     where: options.Where = None,
+    vector: options.Vector = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Give each block's beliefs and choice probability, at parameters that you know."""
     arguments = options.arguments(locals()) | {"trials": reading.sources(trials, out)}
-    figures = ["behaviour", "choices"]
-    _show_fit(shell.run("spe predict", arguments, out, overwrite, figures=figures), out)
+    figures = ["behaviour", "choices", "ratings"]
+    _show_fit(
+        shell.run("spe predict", arguments, out, overwrite, figures=figures, vector=vector), out
+    )
 
 
 @app.command()
@@ -106,14 +121,18 @@ def compare(
     rating_scale: RatingScale = None,
     subject_per_file: reading.SubjectPerFile = None,
     ignore_case: reading.IgnoreCase = None,
+    no_feedback: NoFeedback = None,
     columns: options.Columns = None,
     where: options.Where = None,
+    vector: options.Vector = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Rank models by held-out log-likelihood and BIC."""
     arguments = options.arguments(locals()) | {"trials": reading.sources(trials, out)}
-    result = shell.run("spe compare", arguments, out, overwrite, figures=["comparison"])
+    result = shell.run(
+        "spe compare", arguments, out, overwrite, figures=["comparison"], vector=vector
+    )
     reading.say_notes(result.summary)
     shown = result.models.drop(columns="log_likelihood")
     terminal.print_frame(shown.rename(columns={"held_out_log_likelihood": "held out"}), ".1f")
@@ -131,6 +150,7 @@ def simulate(
     values: Values = None,
     prior: Prior = None,
     record_confidence: RecordConfidence = False,
+    no_feedback: NoFeedback = None,
     columns: options.Columns = None,
     where: options.Where = None,
     seed: options.Seed = 0,
@@ -159,12 +179,14 @@ def recover(
     values: Values = None,
     prior: Prior = None,
     interval: options.Interval = 0.95,
+    no_feedback: NoFeedback = None,
     columns: options.Columns = None,
     where: options.Where = None,
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
     process_id: options.ProcessId = None,
     gpus: options.Gpus = None,
+    vector: options.Vector = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -178,6 +200,7 @@ def recover(
         overwrite,
         figures=["recovery"],
         progress=progress,
+        vector=vector,
         cluster=Cluster(coordinator, processes, process_id, gpus),
     )
     terminal.print_frame(result.recovery.rename(columns={"correlation": "r"}), ".2g")
@@ -196,14 +219,16 @@ def recency(
     rating_scale: RatingScale = None,
     subject_per_file: reading.SubjectPerFile = None,
     ignore_case: reading.IgnoreCase = None,
+    no_feedback: NoFeedback = None,
     columns: options.Columns = None,
     where: options.Where = None,
+    vector: options.Vector = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Regress task choices on the difference in accuracy in each quarter of a block."""
     arguments = options.arguments(locals()) | {"table": reading.sources(table, out)}
-    result = shell.run("spe recency", arguments, out, overwrite, figures=["recency"])
+    result = shell.run("spe recency", arguments, out, overwrite, figures=["recency"], vector=vector)
     reading.say_notes(result.summary)
     terminal.print_frame(result.coefficients, ".4f")
     terminal.say_where(out)
@@ -213,10 +238,11 @@ def _show_fit(result: Any, out: str) -> None:
     summary = result.summary
     rows = [
         [name.replace("_", " "), f"{summary[name]:,}"]
-        for name in ("subjects", "choices", "trials_without_response")
+        for name in ("subjects", "choices", "ratings", "trials_without_response")
     ]
     rows += [["log-likelihood", f"{summary['log_likelihood']:.2f}"]]
-    rows += [["  of choices by chance", f"{summary['chance_log_likelihood']:.2f}"]]
+    if summary["choices"]:
+        rows += [["  of choices by chance", f"{summary['chance_log_likelihood']:.2f}"]]
     rows += [
         [f"status: {status}", f"{count:,}"] for status, count in list(summary["status"].items())[:6]
     ]
@@ -228,5 +254,5 @@ def _show_fit(result: Any, out: str) -> None:
     terminal.print_table([f"model {summary['model']}", ""], rows)
     terminal.say_columns(summary)
     reading.say_notes(summary)
-    terminal.print_group(result.group, summary)
+    terminal.print_group(result.group, result.effects, summary)
     terminal.say_where(out)

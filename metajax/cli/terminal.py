@@ -55,10 +55,19 @@ def print_frame(frame: Any, form: str) -> None:
     )
 
 
-def print_group(group: Any, summary: dict[str, Any]) -> None:
-    """A group's parameters, if there are any, and how their sampling went."""
-    if group is not None:
+def print_group(group: Any, effects: Any, summary: dict[str, Any]) -> None:
+    """A group's effects or else its parameters, and how their sampling went."""
+    if effects is not None and (effects["term"] != "intercept").any():
+        print_frame(effects, ".4g")
+        levels = summary["design"]["levels"].items()
+        if signs := [f"{name}: {x[1]} - {x[0]}" for name, x in levels if len(x) == 2]:
+            print(f"Differences are {'; '.join(signs)}. group.csv has each condition.")
+    elif group is not None:
         print_frame(group, ".4g")
+    if summary.get("subjects_read", 0) > summary["subjects"]:
+        print(f"The fit used {summary['subjects']:,} of {summary['subjects_read']:,} subjects")
+    for status, names in summary.get("left_out", {}).items():
+        print(f"Left out, {status}: {', '.join(names[:20])}{', ...' * (len(names) > 20)}")
     if found := summary.get("diagnostics"):
         print(
             f"R-hat at most {found['r_hat']:.3f}, ESS at least {found['ess']:,.0f}, "

@@ -10,6 +10,7 @@ from metajax.metad.confidence.simulation import ModelRecovery, recover_models, s
 from metajax.metad.counting import from_vectors, load
 from metajax.metad.fitting import Fit, fit
 from metajax.metad.mle import Estimate, fit_counts
+from metajax.metad.power_analysis import Power, power
 from metajax.metad.priors import CriteriaPrior
 from metajax.metad.simulation import Recovery, Simulation, recover, simulate
 
@@ -20,6 +21,7 @@ __all__ = [
     "Fit",
     "Measures",
     "ModelRecovery",
+    "Power",
     "Recovery",
     "Simulation",
     "compare",
@@ -29,6 +31,7 @@ __all__ = [
     "from_vectors",
     "load",
     "measures",
+    "power",
     "recover",
     "recover_models",
     "simulate",

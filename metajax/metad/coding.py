@@ -133,7 +133,8 @@ def sides(
     if conditions.empty or max(len(x.categories) for x in _in_use(stimulus, response, rated)) <= 2:
         return _paired(table, stimulus, response, pair, rated)
     found = np.zeros((3, len(table))) + np.array([0, 0, np.nan])[:, None]
-    pairing, sources = {}, {}
+    pairing: dict[str, str] = {}
+    sources = {}
     for key, rows in conditions.groupby(list(conditions), observed=True).indices.items():
         if not rated[rows].any():
             continue
@@ -145,7 +146,8 @@ def sides(
         found[:, rows] = each[:3]
         pairing |= {f"{x} ({name})": y for x, y in each.pairing.items()}
         sources[each.paired_by] = True
-    return Sides(*found[:2].astype(np.int8), found[2], pairing, " and ".join(sources))
+    shown, answered = found[:2].astype(np.int8)
+    return Sides(shown, answered, found[2], pairing, " and ".join(sources))
 
 
 def _codes(
@@ -198,7 +200,7 @@ def _paired(
     strength = np.full(len(table), np.nan) if signed is None else np.abs(signed)
     if signed is not None:
         side = np.select([signed < 0, signed > 0], [0, 1], -1)
-        stimulus = pd.Categorical.from_codes(side, pd.Index(["negative", "positive"]))
+        stimulus = pd.Categorical.from_codes(side, pd.Index(["negative", "positive"], dtype=object))
     for role, values, least in (("stimulus", stimulus, 2), ("response", response, 1)):
         if not least <= len(found := list(values.categories)) <= 2:
             raise ValueError(
@@ -275,7 +277,9 @@ def _crossed(
     if scored.any() and np.isin(correct[np.isfinite(correct)], (0, 1)).mean() > _LEAST_AGREEMENT:
         agrees = pd.Series((stimulus.codes == response.codes) == correct)[scored]
         straight, column = agrees.mean(), table.columns["correct"].name
-        each = (agrees == (straight >= 0.5)).groupby(table.labels("subject")[scored], observed=True)
+        each = (agrees == (straight >= 0.5)).groupby(
+            pd.Series(table.labels("subject"))[scored], observed=True
+        )
         if len(odd := each.mean().index[(each.mean() < 0.7) & (each.size() >= 5)]):
             raise ValueError(
                 f"{table.name}: by column {column!r}, the responses of subject {odd[0]!r} do not "

@@ -7,7 +7,7 @@ import pandas as pd
 
 # In standard errors: a subject who looks reversed, one who surely is, and a group that surely is.
 _SUSPECT, _SURE, _SURE_OF_A_GROUP = -2.0, -3.0, -3.5
-_CHANCE_OF_A_SUSPECT, _LEAST_SHARE_OF_SUSPECTS = 0.023, 0.1
+_CHANCES, _LEAST_SHARE_OF_SUSPECTS = {_SUSPECT: 0.023, _SURE: 0.00135}, 0.1
 _MOST_CONDITIONS, _MOST_NAMED = 12, 20
 _LEAST_SEPARATION = 0.98
 
@@ -38,13 +38,14 @@ def reversed_tables(name: str, tables: pd.DataFrame, counts: np.ndarray) -> np.n
     scores = pd.DataFrame(_lead(counts), columns=["lead", "variance"])
     subject, conditions = tables["subject"], list(tables.columns[1:])
     parts = {"": scores}
-    if conditions and (each := scores.groupby([tables[x] for x in conditions])).ngroups > 1:
-        if each.ngroups <= _MOST_CONDITIONS:
-            parts |= {f" in {' '.join(map(str, key))}": part for key, part in each}
+    each = scores.groupby([tables[x] for x in conditions] or np.zeros(len(tables)))
+    if 1 < each.ngroups <= _MOST_CONDITIONS:
+        parts |= {f" in {' '.join(map(str, key))}": part for key, part in each}
     odd = np.zeros(len(tables), bool)
     for where, part in parts.items():
         own = part.groupby(subject, sort=False).sum()
-        z = (own["lead"] / np.sqrt(own["variance"])).dropna()
+        own = own[own["variance"] > 0]  # without errors, the lead is only rounding
+        z = own["lead"] / np.sqrt(own["variance"])
         _refuse_reversed(name, where, z)
         odd[part.index] |= subject[part.index].isin(z.index[z < _SURE]).to_numpy()
     return odd
@@ -67,7 +68,7 @@ def _lead(counts: np.ndarray) -> np.ndarray:
 
 
 def _refuse_reversed(name: str, where: str, z: "pd.Series[float]") -> None:
-    suspects, subjects = z.index[z < _SUSPECT], len(z)
+    subjects = len(z)
     whole = subjects and z.sum() / math.sqrt(subjects) < _SURE_OF_A_GROUP
     if whole and (z > -_SUSPECT).mean() < _LEAST_SHARE_OF_SUSPECTS:
         advice = "recode its ratings" if where else "add --reverse-scale"
@@ -75,13 +76,17 @@ def _refuse_reversed(name: str, where: str, z: "pd.Series[float]") -> None:
             f"{name}: the confidence scale looks reversed{where}, since errors have higher ratings "
             f"than right answers. If a low rating means sure, {advice}; if not, add --keep-scale"
         )
-    # Chernoff's bound on the chance of so many suspects, if nobody's ratings meant anything.
-    count, expected = len(suspects), _CHANCE_OF_A_SUSPECT * subjects
-    many = count >= max(2, _LEAST_SHARE_OF_SUSPECTS * subjects)
-    if many and count - expected - count * math.log(count / expected) < math.log(0.005):
+    if any(_beyond_chance((z < limit).sum(), subjects, x) for limit, x in _CHANCES.items()):
+        count = len(suspects := z.index[z < _SUSPECT])
         named = ", ".join(suspects[:_MOST_NAMED]) + ", ..." * (count > _MOST_NAMED)
         raise ValueError(
             f"{name}: the confidence scale looks reversed{where} for {count:,} of {subjects:,} "
             f"subjects ({named}), whose errors have higher ratings than their right answers. If "
             "the scale was counterbalanced, recode their ratings; if not, add --keep-scale"
         )
+
+
+def _beyond_chance(count: int, subjects: int, chance: float) -> bool:
+    """By Chernoff's bound on so many suspects, if nobody's ratings meant anything."""
+    many, expected = count >= max(2, _LEAST_SHARE_OF_SUSPECTS * subjects), chance * subjects
+    return many and count - expected - count * math.log(count / expected) < math.log(0.005)

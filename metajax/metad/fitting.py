@@ -1,29 +1,29 @@
 """`fit`: from trials to a table of each subject's metacognitive measures."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 
-from metajax import batch
-from metajax.bayes.covariates import read_traits
+from metajax.bayes.design import Design, check_conditions, design_of, label, read_terms, with_traits
 from metajax.bayes.posterior import Posterior, summarise
 from metajax.checks import check_choice, check_level, check_number, check_seed
 from metajax.io.reader import Source
 from metajax.io.trials import Sources
-from metajax.metad import hierarchy, status
+from metajax.metad import hierarchy, reporting, status
 from metajax.metad.counting import load
-from metajax.metad.likelihood import rating_probabilities
+from metajax.metad.graded import Graded
 from metajax.metad.measures import model_free
-from metajax.metad.mle import fit_counts
 from metajax.metad.priors import PRIORS, CriteriaPrior
 from metajax.metad.roc import type_two_rocs
+from metajax.metad.separate import fit_tables, sensitivities
 from metajax.numerics import normal
-from metajax.numerics.precision import best_float, best_precision, default_float
+from metajax.numerics.precision import best_float, default_float
 from metajax.provenance import provenance
+
+# Columns of the other tables, beside which a condition's own would be lost.
+_RESERVED = {"response", "rating", "answer", "low", "high", "measure", "distance", "subjects"}
 
 
 class Fit(NamedTuple):
@@ -37,6 +37,25 @@ class Fit(NamedTuple):
     """Where confidence was cut into quantiles: the values in each subject's bins."""
     group: pd.DataFrame | None
     posterior: Posterior | None
+    conditions: pd.DataFrame
+    """The group's M-ratio in each condition, with its interval."""
+    criteria: pd.DataFrame
+    """Each subject's confidence criteria."""
+    effects: pd.DataFrame | None = None
+    """The terms of a hierarchical fit's regression, on the scale of log M-ratio."""
+    check: pd.DataFrame | None = None
+    """The posterior predictive check."""
+    draws: pd.DataFrame | None = None
+    reliability: pd.DataFrame | None = None
+
+
+class _Found(NamedTuple):
+    """What either method says of every table."""
+
+    columns: dict[str, np.ndarray]
+    probabilities: np.ndarray
+    boundary: np.ndarray
+    offsets: np.ndarray
 
 
 def fit(
@@ -44,7 +63,9 @@ def fit(
     subjects: Source | None = None,
     *,
     method: str = "mle",
+    formula: str | None = None,
     covariates: Sequence[str] = (),
+    reliability: bool = False,
     response_specific: bool = False,
     sd_ratio: float = 1.0,
     padding: float | None = None,
@@ -60,118 +81,177 @@ def fit(
         trials: trials or counts: a file, a DataFrame, or a folder or list of subjects' files.
         subjects: a table of `subject` and covariates.
         method: "mle" or "hierarchical".
-        covariates: columns of `subjects` on which a hierarchical fit regresses log M-ratio.
+        formula: a hierarchical fit's model of log M-ratio, such as "group * load + anxiety", over
+            columns of `trials` and `subjects`. By default it crosses `by` and `covariates`.
+        covariates: columns of `subjects` that have a slope in each condition.
+        reliability: also find each measure's split-half reliability.
         response_specific: also fit each response's ratings alone (MLE).
         sd_ratio: S1's standard deviation over S2's (MLE).
         padding: added to every cell for d', c and MLE; 1 / (2 * ratings) by default.
-        prior: on a hierarchical fit's criteria: "default", "2018" or a `CriteriaPrior`.
+        prior: on a hierarchical fit's criteria: "default", "sampled", "2018" or a `CriteriaPrior`.
         interval: the probability that intervals hold.
         draws: of each of a hierarchical fit's four chains.
-        seed: for a hierarchical fit.
+        seed: for a hierarchical fit, and for the splits of `reliability`.
         reading: `by` and the other arguments of `load`.
     """
     settings = dict(locals())
     covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
-    _check_options(method, covariates, subjects, response_specific, sd_ratio, padding, prior)
-    level, data = check_level(interval), load(trials, **reading)
-    counts, totals = data.counts, data.counts.sum(axis=(1, 2, 3))
-    estimate = _fit_all(counts, padding, sd_ratio, None)
-    flags = status.flags_of(counts, estimate.d_prime)
-    undefined = status.undefined(flags, counts, estimate.d_prime)
-    measures = model_free(counts)
-    type_one = _blank(
-        undefined["type_one"],
-        d_prime=estimate.d_prime,
-        d_prime_se=estimate.d_prime_se,
-        criterion=estimate.criterion,
+    _check_options(method, response_specific, sd_ratio, padding, prior)
+    _check_regression(method, formula, covariates, subjects)
+    level, seed = check_level(interval), check_seed(seed)
+    by = reading.get("by", ())
+    by = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+    model, by, traits = read_terms(formula, by, covariates, subjects, reading.get("columns"))
+    data = load(trials, **{**reading, "by": by})
+    counts, keys = data.counts, data.tables[data.keys]
+    separate = fit_tables(data.by_level, padding, sd_ratio) if method == "mle" else None
+    known = separate.estimate if separate else sensitivities(data.by_level, padding)
+    d_prime, d_prime_se, criterion = map(
+        np.asarray, (known.d_prime, known.d_prime_se, known.criterion)
     )
-    table = data.tables[data.keys].assign(**type_one)
+    flags = status.flags_of(counts, d_prime).assign(reversed=data.reversed)
+    undefined = status.undefined(flags, counts, d_prime)
+    type_one = _blank(
+        undefined["type_one"], d_prime=d_prime, d_prime_se=d_prime_se, criterion=criterion
+    )
 
-    posterior = group = None
-    if method == "mle":
-        flags["no_maximum"] = ~estimate.converged & ~undefined["meta_d"]
-        found = _likelihood_columns(estimate, undefined, level)
-        probabilities = estimate.probabilities
+    sampled = design = None
+    conditions, used = data.keys[1:], np.ones(len(keys), bool)
+    if separate:
+        flags["no_maximum"] = ~separate.estimate.converged & ~undefined["meta_d"]
+        found = _by_likelihood(separate, undefined, level)
         for response in range(2 * response_specific):
-            own = _fit_all(counts, padding, sd_ratio, response)
-            blank = {
-                name: x | _says_nothing(counts[:, :, response]) for name, x in undefined.items()
-            }
-            alone = _likelihood_columns(own, blank, level)
-            found |= {f"{x}_s{response + 1}": alone[x] for x in ("meta_d", "meta_d_se", "m_ratio")}
+            own = fit_tables(data.by_level, padding, sd_ratio, response)
+            silent = _says_nothing(counts[:, :, response])
+            alone = _by_likelihood(own, {k: x | silent for k, x in undefined.items()}, level)
+            for name in ("meta_d", "meta_d_se", "m_ratio"):
+                found.columns[f"{name}_s{response + 1}"] = alone.columns[name]
     else:
-        used = ~undefined["m_ratio"]
-        traits = read_traits(subjects, covariates, reading.get("columns"))
-        criteria = PRIORS[prior] if isinstance(prior, str) else prior
-        posterior, offsets = hierarchy.sample(
-            counts[used], table[used], data.keys, traits, criteria, check_seed(seed), draws
+        check_conditions(keys)
+        used, keys = ~undefined["m_ratio"] & ~data.reversed, with_traits(keys, traits)
+        design = design_of(model, keys[used], or_cells=formula is None)
+        conditions = [x for x in keys.columns[1:] if x in data.keys or x in design.factors]
+        keys = keys[["subject", *conditions]]
+        tables = hierarchy.Tables(
+            data.by_level[used], d_prime[used], criterion[used], label(keys[used], data.keys)
         )
-        found, probabilities = _posterior_columns(posterior, offsets, table, used, level)
-        group = posterior.group_table(level)
+        criteria_prior = PRIORS[prior] if isinstance(prior, str) else prior
+        sampled = hierarchy.sample(
+            tables, design, criteria_prior, padding, formula is not None, seed, draws
+        )
+        found = _by_posterior(sampled, d_prime, used, level)
+    flags["extreme_m_ratio"] = status.implausible(found.columns["m_ratio"])
 
+    measures = model_free(counts)
     columns: dict[str, Any] = {
-        **found,
-        "meta_d_minus_d": found["meta_d"] - table["d_prime"],
+        **type_one,
+        **found.columns,
+        "meta_d_minus_d": found.columns["meta_d"] - type_one["d_prime"],
         **_blank(undefined["ratings"], **{x: measures[x] for x in ("auroc2", "gamma", "phi")}),
         **{name: data.tables[name] for name in ("delta_conf", "mean_confidence")},
         "accuracy": measures["accuracy"],
-        "trials": totals.astype(int),
+        "trials": counts.sum(axis=(1, 2, 3)).astype(int),
         "status": status.words(flags),
     }
-    if clash := set(data.keys) & {*columns, *type_one, "response", "rating"}:
+    if clash := set(keys) & {*columns, *_RESERVED}:
         raise ValueError(f"a condition cannot be named {clash.pop()!r}, which is a result's name")
-    table = table.assign(**columns)
+    table, fitted = keys.assign(**columns), ~np.isnan(columns["meta_d"])
+    conditions = [name for name in conditions if not design or name not in design.covariates]
     summary = {
         **provenance("metad fit", settings, estimates=precision_of(method)),
         **data.report,
-        "subjects": int(table["subject"].nunique()),
+        "conditions": conditions,
+        "subjects": int(table["subject"][used].nunique()),
         "status": table["status"].value_counts().to_dict(),
-        **({} if posterior is None else {"diagnostics": posterior.diagnostics}),
     }
-    fitted = table["meta_d"].notna().to_numpy()
-    roc = type_two_rocs(table.loc[fitted, data.keys[1:]], counts[fitted], probabilities[fitted])
-    return Fit(summary, table, roc, data.bins, group, posterior)
+    result = Fit(
+        summary,
+        table,
+        type_two_rocs(keys.loc[fitted, conditions], counts[fitted], found.probabilities[fitted]),
+        data.bins,
+        group=None,
+        posterior=None,
+        conditions=reporting.m_ratio_by_condition(table[used], conditions, level),
+        criteria=reporting.criteria(keys, data, found.boundary, found.offsets, fitted),
+    )
+    if reliability:
+        halves = reporting.split_half(
+            keys[used][conditions], data.by_level[used], padding, sd_ratio, seed
+        )
+        result = result._replace(reliability=halves)
+    if sampled is None or design is None:
+        return result
+    return _with_the_group(result, sampled, design, counts, used, level)
+
+
+def _with_the_group(
+    result: Fit,
+    sampled: hierarchy.Sampled,
+    design: Design,
+    counts: np.ndarray,
+    used: np.ndarray,
+    level: float,
+) -> Fit:
+    posterior, table = sampled.posterior, result.subjects
+    left_out = table[~used].groupby("status")
+    keys = list(table.columns[: list(table).index("d_prime")])
+    result.summary.update(
+        subjects_read=int(table["subject"].nunique()),
+        left_out={str(why): label(rows, keys) for why, rows in left_out},
+        design=design.describe(),
+        d_prime="fitted" if sampled.fitted_d_prime else "known",
+        diagnostics=posterior.diagnostics,
+    )
+    group, cells = posterior.group_table(level), design.cells()
+    ratios = group[group["parameter"].str.startswith("m_ratio")]
+    members = design.rows["subject"].groupby(np.array(label(design.rows, design.factors)))
+    by_condition = cells[list(design.factors)].assign(
+        subjects=members.nunique(),
+        m_ratio=ratios["mean"].to_numpy(),
+        low=ratios["low"].to_numpy(),
+        high=ratios["high"].to_numpy(),
+    )
+    conditions = table.loc[used, result.summary["conditions"]]
+    return result._replace(
+        group=group,
+        posterior=posterior,
+        conditions=by_condition.reset_index(drop=True),
+        effects=posterior.effects_table(level),
+        check=reporting.predictive_check(conditions, counts[used], sampled.probabilities, level),
+        draws=posterior.draws_table(),
+    )
 
 
 def precision_of(method: str) -> str:
     return best_float() if method == "mle" else default_float()
 
 
+def _check_regression(
+    method: str, formula: str | None, covariates: Sequence[str], subjects: Source | None
+) -> None:
+    if formula is not None and method == "mle":
+        raise ValueError("--formula needs --method hierarchical")
+    if formula is None and (
+        bool(covariates) != (subjects is not None) or (covariates and method == "mle")
+    ):
+        raise ValueError("--subjects goes with --formula or --covariate, and --method hierarchical")
+
+
 def _check_options(
     method: str,
-    covariates: Any,
-    subjects: Any,
     response_specific: bool,
-    sd_ratio: Any,
-    padding: Any,
-    prior: Any,
+    sd_ratio: float,
+    padding: float | None,
+    prior: str | CriteriaPrior,
 ) -> None:
     check_choice("method", method, ("mle", "hierarchical"))
     if not isinstance(prior, CriteriaPrior):
         check_choice("prior", prior, PRIORS)
-    if bool(covariates) != (subjects is not None) or (covariates and method == "mle"):
-        raise ValueError("--covariate and --subjects go together, with --method hierarchical")
     if method != "mle" and (response_specific or sd_ratio != 1):
         raise ValueError("response-specific fits and unequal variances need --method mle")
     check_number("sd_ratio", sd_ratio, 0.1, 10)
     if padding is not None:
         check_number("padding", padding, 1e-3, 10)
-
-
-@best_precision()
-def _fit_all(
-    counts: np.ndarray, padding: float | None, sd_ratio: float, response: int | None
-) -> Any:
-    chunk = batch.chunk_size(4 * counts[0].size, 100 * counts[0].size)
-    options = 1 / (2 * counts.shape[-1]) if padding is None else float(padding), float(sd_ratio)
-    return batch.each(_for_response(response), counts, *options, chunk=chunk)
-
-
-@functools.cache
-def _for_response(response: int | None) -> Any:
-    return lambda padding, sd_ratio, counts: fit_counts(
-        counts, padding=padding, sd_ratio=sd_ratio, response=response
-    )
 
 
 def _blank(undefined: np.ndarray, **columns: np.ndarray) -> dict[str, np.ndarray]:
@@ -183,38 +263,43 @@ def _says_nothing(counts: np.ndarray) -> np.ndarray:
     return (counts.sum(axis=2) == 0).any(axis=1) | ((counts.sum(axis=1) > 0).sum(axis=1) < 2)
 
 
-def _likelihood_columns(estimate: Any, undefined: Any, level: float) -> dict[str, np.ndarray]:
+def _by_likelihood(separate: Graded, undefined: dict[str, np.ndarray], level: float) -> _Found:
     """Wald intervals; the M-ratio's takes in the error of d'."""
-    reach, meta_d, error = normal.half_width(level), estimate.meta_d, estimate.meta_d_se
-    d_prime = np.where(undefined["m_ratio"], np.nan, estimate.d_prime)
-    ratio = meta_d / d_prime
-    ratio_error = np.hypot(error, ratio * estimate.d_prime_se) / d_prime
+    found, reach = separate.estimate, normal.half_width(level)
+    ratio = found.meta_d / np.where(undefined["m_ratio"], np.nan, found.d_prime)
     columns = {
-        **_with_interval("meta_d", meta_d, error, reach),
-        **_with_interval("m_ratio", ratio, ratio_error, reach),
+        **_with_interval("meta_d", found.meta_d, found.meta_d_se, reach),
+        **_with_interval("m_ratio", ratio, separate.m_ratio_se + 0 * ratio, reach),
     }
-    return _blank(undefined["meta_d"], **columns, log_likelihood=estimate.log_likelihood)
+    return _Found(
+        _blank(undefined["meta_d"], **columns, log_likelihood=found.log_likelihood),
+        found.probabilities,
+        separate.boundary,
+        found.offsets,
+    )
 
 
-def _with_interval(name: str, value: Any, error: Any, reach: float) -> dict[str, np.ndarray]:
+def _with_interval(
+    name: str, value: np.ndarray, error: np.ndarray, reach: float
+) -> dict[str, np.ndarray]:
     ends = {f"{name}_low": value - reach * error, f"{name}_high": value + reach * error}
     return {name: value, f"{name}_se": error, **ends}
 
 
-def _posterior_columns(
-    posterior: Posterior, offsets: np.ndarray, table: pd.DataFrame, used: np.ndarray, level: float
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    d_prime, criterion = table["d_prime"].to_numpy(), table["criterion"].to_numpy()
-    ratio = pd.DataFrame(
-        summarise(posterior.members["m_ratio"], level), np.flatnonzero(used)
-    ).reindex(table.index)
+def _by_posterior(
+    sampled: hierarchy.Sampled, d_prime: np.ndarray, used: np.ndarray, level: float
+) -> _Found:
+    def for_every_table(values: np.ndarray) -> np.ndarray:
+        every = np.full((len(used), *values.shape[1:]), np.nan)
+        every[used] = values
+        return every
+
+    ratio = summarise(sampled.posterior.members["m_ratio"], level)
     ends = {"": "mean", "_sd": "sd", "_low": "low", "_high": "high"}
     columns = {
-        name + end: unit * ratio[key].to_numpy()
+        name + end: unit * for_every_table(ratio[key])
         for name, unit in {"meta_d": d_prime, "m_ratio": 1}.items()
         for end, key in ends.items()
     }
-    fitted = jax.jit(rating_probabilities)(columns["meta_d"][used], criterion[used], offsets)
-    probabilities = np.full((len(table), *fitted.shape[:-1]), np.nan)
-    probabilities[used] = np.moveaxis(np.asarray(fitted), -1, 0)
-    return columns, probabilities
+    parts = sampled.probabilities.mean(axis=0), sampled.boundary, sampled.offsets
+    return _Found(columns, *map(for_every_table, parts))

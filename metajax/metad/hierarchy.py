@@ -1,128 +1,173 @@
-"""HMeta-d (Fleming 2017): log M-ratios are normal in the group, and the boundary is c itself."""
+"""The group's model, after HMeta-d (Fleming 2017): log M-ratios are normal about a regression."""
 
 import dataclasses
-import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
+from jaxtyping import Array
 
 from metajax import bayes, sdt
-from metajax.bayes.covariates import standardise
+from metajax.bayes.design import Design, Regressors
+from metajax.bayes.regression import cells_of, effects_of, regress
+from metajax.metad import curves
+from metajax.metad.curves import Curves
 from metajax.metad.likelihood import distances, log_probabilities
 from metajax.metad.priors import CriteriaPrior
 
-MOST_CONDITIONS = 12
+_MEAN_SPREAD = 0.4
+"""That of HMeta-d's uniform times half-normal."""
+_PREDICTED_TABLES, _FEWEST_PREDICTIONS, _MOST_PREDICTIONS = 40_000, 40, 400
+
+type _Sites = dict[str, np.ndarray]
+
+
+class Tables(NamedTuple):
+    by_level: np.ndarray
+    """`[table, level, stimulus, response, rating]`, unpadded."""
+    d_prime: np.ndarray
+    criterion: np.ndarray
+    labels: Sequence[str]
+
+
+class Sampled(NamedTuple):
+    posterior: bayes.Posterior
+    boundary: np.ndarray
+    """`[table, level]`."""
+    offsets: np.ndarray
+    """`[table, level, response, criterion]`: the criteria's distances outward from the boundary."""
+    probabilities: np.ndarray
+    """`[draw, table, stimulus, response, rating]`, at some of the draws."""
+    fitted_d_prime: bool = False
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class _Data:
-    counts: Any
+class _WithCriteria:
+    regressors: Regressors
+    counts: np.ndarray
     """`[stimulus, response, rating, table]`, unpadded."""
-    d_prime: Any
-    criterion: Any
-    subject: Any
-    condition: Any
-    traits: Any
-    conditions: int = dataclasses.field(metadata={"static": True})
-    within: bool = dataclasses.field(metadata={"static": True})
+    d_prime: np.ndarray
+    criterion: np.ndarray
     prior: CriteriaPrior = dataclasses.field(metadata={"static": True})
 
 
 def sample(
-    counts: np.ndarray,
-    tables: pd.DataFrame,
-    keys: Sequence[str],
-    traits: pd.DataFrame,
-    prior: CriteriaPrior,
+    tables: Tables,
+    design: Design,
+    prior: CriteriaPrior | None,
+    padding: float | None,
+    fit_d_prime: bool,
     seed: int,
     draws: int,
-) -> tuple[bayes.Posterior, np.ndarray]:
-    """The posterior, and the mean offsets of the criteria. `traits` is indexed by subject.
+) -> Sampled:
+    """HMeta-d takes d' as known, which shrinks the M-ratios of small tables and of a low d'.
 
-    If any subject has several conditions, those are correlated within subjects; otherwise they are
-    independent groups.
+    So d' is fitted too if there are levels of difficulty, or on request. A `prior` on the criteria
+    always means HMeta-d.
     """
-    subject, subjects = pd.factorize(tables["subject"])
-    joined = (
-        tables[list(keys[1:])].agg(" ".join, axis=1) if keys[1:] else pd.Series("", tables.index)
-    )
-    condition, names = pd.factorize(joined, sort=True)
-    if len(names) > MOST_CONDITIONS or np.bincount(condition).min() < 2:
-        raise ValueError(
-            f"a hierarchical fit takes up to {MOST_CONDITIONS} conditions, each with at least two "
-            "subjects whose d' is usable"
-        )
-    type_one: Any = tables["d_prime"].to_numpy(), tables["criterion"].to_numpy()
-    design: Any = subject, condition, standardise(traits.reindex(subjects)), len(names)
-    fields: Any = np.moveaxis(counts, 0, -1), *type_one, *design, len(subjects) < len(tables), prior
-    data = _Data(*fields)
-    offsets = []
-
-    def describe(sites: dict[str, np.ndarray], statistics: Any) -> bayes.Posterior:
-        offsets.append(sites["offsets"].mean(axis=(0, 1)))
-        labels = tables[list(keys)].agg(" ".join, axis=1).tolist()
-        group = _group(sites, list(names), list(traits.columns))
-        return bayes.Posterior(group, {"m_ratio": sites["m_ratio"]}, labels, statistics)
-
-    return bayes.sample(_numpyro_model, data, seed, draws, describe), offsets[-1]
+    (by_level, d_prime, criterion, labels), graded = tables, tables.by_level.shape[1] > 1
+    if prior is not None:
+        if graded:
+            raise ValueError(
+                "--prior is for tables of one difficulty: leave it out, or fit the levels apart "
+                "with --by"
+            )
+        return _sample_with_criteria(tables, design, prior, seed, draws)
+    if fitted := graded or fit_d_prime:
+        nodes = curves.with_fitted_d_prime(by_level, d_prime, padding)
+    else:
+        nodes = curves.with_known_d_prime(by_level[:, 0], d_prime, criterion)
+    regressors = design.regressors()
+    data = regressors, nodes.curves().padded(len(regressors.subject))
+    posterior = bayes.sample(over_curves, data, seed, draws, _describer(design, labels, {}))
+    m_ratios = _some(posterior.members["m_ratio"], len(labels))
+    typical = posterior.members["m_ratio"].mean(axis=(0, 1))[None]
+    (boundary,), (offsets,) = (nodes.between(x, typical) for x in (nodes.boundary, nodes.offsets))
+    shares = nodes.between(nodes.probabilities, m_ratios).clip(0, 1)
+    return Sampled(posterior, boundary, offsets, shares, fitted)
 
 
-def _group(sites: dict[str, np.ndarray], names: list[str], traits: list[str]) -> dict[str, Any]:
-    mu, group = sites["mu"], {}
-    for index, name in enumerate(names):
-        tag = f"[{name}]" if name else ""
-        group[f"m_ratio{tag}"] = np.exp(mu[..., index])
-        group[f"mu_log_m_ratio{tag}"] = mu[..., index]
-        group[f"sigma_log_m_ratio{tag}"] = sites["sigma"][..., index]
-        for column, trait in enumerate(traits):
-            group[f"slope_{trait}{tag}"] = sites["slopes"][..., index, column]
-    for first, second in itertools.combinations(range(len(names)), 2):
-        group[f"log_difference[{names[second]} - {names[first]}]"] = (
-            mu[..., second] - mu[..., first]
-        )
-        if "factor" in sites:
-            products = sites["factor"][..., first, :] * sites["factor"][..., second, :]
-            group[f"correlation[{names[first]}, {names[second]}]"] = products.sum(axis=-1)
-    return group
+def _sample_with_criteria(
+    tables: Tables, design: Design, prior: CriteriaPrior, seed: int, draws: int
+) -> Sampled:
+    by_level, d_prime, criterion, labels = tables
+    counts = np.moveaxis(by_level[:, 0], 0, -1)
+    data = _WithCriteria(design.regressors(), counts, d_prime, criterion, prior)
+    sites: _Sites = {}
+    posterior = bayes.sample(_over_criteria, data, seed, draws, _describer(design, labels, sites))
+    some = (_some(x, len(labels)) for x in (posterior.members["m_ratio"], sites["offsets"]))
+    shares = np.exp([_log_shares(data, *each) for each in zip(*some, strict=True)])
+    offsets = np.moveaxis(sites["offsets"].mean(axis=(0, 1)), -1, 0)
+    return Sampled(posterior, criterion[:, None], offsets[:, None], np.moveaxis(shares, -1, 1))
 
 
-def _numpyro_model(data: _Data) -> None:
+def over_curves(data: tuple[Regressors, Curves]) -> None:
+    """The NumPyro model."""
     import numpyro
-    from numpyro.distributions import ImproperUniform, LKJCholesky, Normal, constraints
 
-    (subjects, traits), conditions = data.traits.shape, data.conditions
-    mu = numpyro.sample("mu", Normal().expand([conditions]).to_event())
-    # Exponential, with the mean of HMeta-d's uniform times half-normal. Sampled through a softplus,
-    # since in its logarithm the upper tail is a wall at which NUTS diverges.
-    raw = numpyro.sample("raw_sigma", ImproperUniform(constraints.real, (), (conditions,)))
-    sigma = numpyro.deterministic("sigma", 0.1 * jax.nn.softplus(raw))
-    numpyro.factor("sigma_prior", (jax.nn.log_sigmoid(raw) - sigma / 0.4).sum())
-    z = numpyro.sample(
-        "z", Normal().expand([conditions if data.within else 1, subjects]).to_event()
-    )
-    if data.within:
-        z = jnp.matmul(numpyro.sample("factor", LKJCholesky(conditions)), z, precision="highest")
-    log_ratio = mu[:, None] + sigma[:, None] * z
-    if traits:
-        slopes = numpyro.sample("slopes", Normal().expand([conditions, traits]).to_event())
-        log_ratio += jnp.matmul(slopes, data.traits.T, precision="highest")
-    own = log_ratio[data.condition, data.subject] if conditions > 1 else log_ratio[0]
-    meta_d = numpyro.deterministic("m_ratio", jnp.exp(own)) * data.d_prime
+    regressors, likelihood = data
+    numpyro.factor("ratings", likelihood.at(_log_m_ratios(regressors)).sum())
 
+
+def _over_criteria(data: _WithCriteria) -> None:
+    import numpyro
+
+    m_ratio = jnp.exp(_log_m_ratios(data.regressors)[: len(data.d_prime)])
     offsets = numpyro.deterministic("offsets", data.prior.sample(data.criterion, data.counts))
-    log_tails = sdt.log_tail(distances(meta_d, data.criterion, offsets))
-    log_p = (
-        _floored(log_tails, data.prior.floor) if data.prior.floor else log_probabilities(log_tails)
-    )
-    numpyro.factor("ratings", (data.counts * log_p).sum())
+    numpyro.factor("ratings", (data.counts * _log_shares(data, m_ratio, offsets)).sum())
 
 
-def _floored(log_tails: Any, floor: float) -> Any:
+def _log_m_ratios(regressors: Regressors) -> Array:
+    import numpyro
+    from numpyro.distributions import Exponential
+
+    (values,) = regress(regressors, 1, 1.0, Exponential(1 / _MEAN_SPREAD))
+    return numpyro.deterministic("log_m_ratio", values)
+
+
+@jax.jit
+def _log_shares(data: _WithCriteria, m_ratio: Array, offsets: Array) -> Array:
+    log_tails = sdt.log_tail(distances(m_ratio * data.d_prime, data.criterion, offsets))
+    if not data.prior.floor:
+        return log_probabilities(log_tails)
     beyond = jnp.exp(log_tails - log_tails[:, :, :1])
-    shares = jnp.maximum(-jnp.diff(beyond, axis=2, append=0), floor)
+    shares = jnp.maximum(-jnp.diff(beyond, axis=2, append=0), data.prior.floor)
     return jnp.log(shares / shares.sum(axis=2, keepdims=True))
+
+
+def _some(draws: np.ndarray, tables: int) -> np.ndarray:
+    """Evenly through `[chain, draw, ...]`, and fewer for many tables."""
+    pooled = draws.reshape(-1, *draws.shape[2:])
+    count = np.clip(_PREDICTED_TABLES // tables, _FEWEST_PREDICTIONS, _MOST_PREDICTIONS)
+    return pooled[np.linspace(0, len(pooled) - 1, count).astype(int)]
+
+
+def _describer(
+    design: Design, labels: Sequence[str], latest: _Sites
+) -> Callable[[_Sites, _Sites], bayes.Posterior]:
+    """It also leaves the sites in `latest`."""
+
+    def describe(sites: _Sites, statistics: _Sites) -> bayes.Posterior:
+        latest.update(sites)
+        members = {"m_ratio": np.exp(sites["log_m_ratio"][..., : len(labels)])}
+        effects = {"": effects_of(design, sites["effects"][:, :, 0])}
+        return bayes.Posterior(_group(design, sites), members, labels, statistics, effects)
+
+    return describe
+
+
+def _group(design: Design, sites: _Sites) -> _Sites:
+    cells, group = cells_of(design, sites), {}
+    for tag, mean in cells.means.items():
+        group[f"m_ratio{tag}"] = np.exp(mean)
+        group[f"mu_log_m_ratio{tag}"] = mean
+        group[f"sigma_log_m_ratio{tag}"] = cells.sds[tag]
+    named = {
+        "slope_": cells.slopes,
+        "log_difference": cells.differences,
+        "correlation": cells.correlations,
+    }
+    return group | {kind + tag: x for kind, each in named.items() for tag, x in each.items()}

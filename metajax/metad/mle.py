@@ -1,12 +1,10 @@
 """Maximum-likelihood meta-d', with the relative criterion c / d' held fixed.
 
-Each criterion touches only its two neighbouring ratings, so the Hessian is tridiagonal but for the
-row of meta-d', and a Newton step costs time linear in the ratings. For a given meta-d' the
-likelihood is concave in the criteria.
+The Hessian is tridiagonal but for the row of meta-d'. For a given meta-d' the likelihood is concave
+in the criteria.
 """
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +12,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from metajax import sdt
-from metajax.metad.likelihood import distances, log_probabilities, type_one
+from metajax.metad.likelihood import distances, type_one
+from metajax.metad.newton import Tridiagonal, derivatives
 from metajax.numerics.layout import add_up, fold, keep_where, settle, systems_last
 
 LARGEST_META_D = 10.0
@@ -35,6 +33,8 @@ class Estimate(NamedTuple):
     """The fitted P(rating | stimulus, response)."""
     converged: Bool[Array, ""]
     """False if the fit stalled or left +-10, if d' is 0, or if the counts are impossible."""
+    offsets: Float[Array, "2 criterion"]
+    """For each response, the confidence criteria's distances outward from the boundary."""
 
 
 class _Point(NamedTuple):
@@ -95,27 +95,34 @@ def _fit(sd_ratio: Array, counts: Array, response: int | None) -> Estimate:
     rounding = jnp.finfo(counts.dtype).eps * (1 - best.height)
     converged = (best.promised < 1e-7 + 30 * rounding) & (best.curvature < 0)
     converged &= jnp.abs(best.meta_d) < LARGEST_META_D
-    unit = sd_ratio * jnp.sqrt(2 / (1 + sd_ratio**2))
-    from_crossing = criterion + d_prime * (1 - sd_ratio) / (2 * (1 + sd_ratio))
+    unit, from_crossing = reported_type_one(d_prime, criterion, sd_ratio)
     fitted = (
         best.meta_d * unit,
         lax.rsqrt(-best.curvature) * unit,
         best.height,
         jnp.exp(best.log_probabilities),
+        best.offsets * unit,
     )
-    meta_d, meta_d_se, height, probabilities = keep_where(
+    meta_d, meta_d_se, height, probabilities, offsets = keep_where(
         converged, fitted, jax.tree.map(lambda x: x * jnp.nan, fitted)
     )
     return Estimate(
         d_prime * unit,
         d_prime_se * unit,
-        from_crossing * unit,
+        from_crossing,
         meta_d,
         meta_d_se,
         height,
         probabilities,
         converged,
+        offsets,
     )
+
+
+def reported_type_one(d_prime: Array, criterion: Array, sd_ratio: Array) -> tuple[Array, Array]:
+    """S1's standard deviation in root-mean-square ones, and c_a."""
+    unit = sd_ratio * jnp.sqrt(2 / (1 + sd_ratio**2))
+    return unit, unit * (criterion + d_prime * (1 - sd_ratio) / (2 * (1 + sd_ratio)))
 
 
 def _climb(counts: Array, relative: Array, sd_ratio: Array, meta_d: Array) -> _Point:
@@ -157,20 +164,7 @@ def _evaluate(
     counts: Array, relative: Array, sd_ratio: Array, meta_d: Array, offsets: Array
 ) -> _Point:
     z = distances(meta_d, relative * meta_d, offsets, sd_ratio)
-    log_tails = sdt.log_tail(z)
-    log_p = log_probabilities(log_tails)
-
-    # Derivatives by the distances. `above` and `below` are a criterion's density over the mass of
-    # the rating on either side; below the boundary stands the whole response, which divides.
-    log_density = -z * z / 2 - 0.5 * math.log(2 * math.pi) - log_tails[:, :, :1]
-    above = jnp.exp(log_density - log_p)
-    below = jnp.exp(log_density - jnp.concatenate([0 * z[:, :, :1], log_p[:, :, :-1]], axis=2))
-    total = add_up(counts, axis=2)[:, :, None]
-    counts_below = jnp.concatenate([total, counts[:, :, :-1]], axis=2)
-    signed_below = jnp.concatenate([-total, counts[:, :, :-1]], axis=2)
-    slope = counts_below * below - counts * above
-    diagonal = -z * slope - counts * above**2 - signed_below * below**2
-    neighbour = counts[:, :, :-1] * above[:, :, :-1] * below[:, :, 1:]
+    log_p, slope, diagonal, neighbour = derivatives(counts, z)
     edge = 0 * z[:, :, :1]
     row = diagonal + jnp.concatenate([neighbour, edge], 2) + jnp.concatenate([edge, neighbour], 2)
 
@@ -184,9 +178,8 @@ def _evaluate(
         return add_up(add_up(x, axis=x.ndim - 2).reshape(-1, x.shape[-1]))
 
     gradient, mixed = by_offsets(slope, 1), by_offsets(row * by_meta_d, 1)
-    towards_best, along_ridge = _solve(
-        by_offsets(diagonal, 2) - 1e-20, by_offsets(neighbour, 2), -gradient, -mixed
-    )
+    hessian = Tridiagonal.of(by_offsets(diagonal, 2) - 1e-20, by_offsets(neighbour, 2))
+    towards_best, along_ridge = hessian.solve(-gradient), hessian.solve(-mixed)
     curvature = whole(row * by_meta_d**2) + whole(mixed * along_ridge)
     ridge_slope = whole(slope * by_meta_d) + whole(mixed * towards_best)
     meta_d_step = jnp.clip(ridge_slope / jnp.abs(curvature), -1, 1)
@@ -202,23 +195,3 @@ def _evaluate(
         curvature,
         promised,
     )
-
-
-def _solve(diagonal: Array, neighbour: Array, *sides: Array) -> list[Array]:
-    """Thomas's algorithm, for symmetric tridiagonal systems along the second axis."""
-    count = diagonal.shape[1]
-    pivots, factors = [diagonal[:, 0]], []
-    for j in range(1, count):
-        factors.append(neighbour[:, j - 1] / pivots[-1])
-        pivots.append(diagonal[:, j] - factors[-1] * neighbour[:, j - 1])
-
-    def substitute(side: Array) -> Array:
-        values = [side[:, 0]]
-        for j in range(1, count):
-            values.append(side[:, j] - factors[j - 1] * values[-1])
-        values[-1] /= pivots[-1]
-        for j in reversed(range(count - 1)):
-            values[j] = values[j] / pivots[j] - factors[j] * values[j + 1]
-        return jnp.stack(values, axis=1)
-
-    return list(map(substitute, sides))

@@ -69,7 +69,9 @@ def _hmeta_d_2018(criterion: Array, counts: Array) -> Array:
     return offsets
 
 
+# HMeta-d by default has the prior of "sampled", and integrates the criteria out: see `marginal.py`.
 PRIORS = {
-    "default": CriteriaPrior(_sorted_exponentials),
+    "default": None,
+    "sampled": CriteriaPrior(_sorted_exponentials),
     "2018": CriteriaPrior(_hmeta_d_2018, 1e-5),
 }

@@ -67,7 +67,7 @@ def simulate(
     criteria's distances from the response's. `rating_noise` is the share of random ratings.
     """
     settings = dict(locals())
-    design = _checked(RatingDesign(**{name: settings[name] for name in RatingDesign._fields}))
+    design = checked(RatingDesign(**{name: settings[name] for name in RatingDesign._fields}))
     table, truth = _sample(design, check_seed(seed))
     counts = {"subjects": len(truth), "trials": len(table)}
     return Simulation(provenance("metad simulate", settings) | counts, table, truth)
@@ -93,13 +93,16 @@ def recover(
     hierarchy = {"hierarchical_estimates": default_float()} if hierarchical else {}
     header = provenance("metad recover", settings, estimates=best_float(), **hierarchy)
     lengths = dict.fromkeys(np.ravel(trials).tolist())
-    designs = [_checked(RatingDesign(trials=length, **design)) for length in lengths]
+    designs = [checked(RatingDesign(trials=length, **design)) for length in lengths]
     check_level(interval)
 
     def experiment(case: int, seed: int) -> recovery.Experiment:
         table, truth = _sample(designs[case], seed)
         methods = ["mle", "hierarchical"][: 1 + hierarchical]
-        fits = {x: fit(table, method=x, interval=interval, seed=seed).subjects for x in methods}
+        fits = {
+            x: fit(table, method=x, interval=interval, seed=seed, reverse_scale=False).subjects
+            for x in methods
+        }
         return recovery.Experiment(
             [(x, name, truth, fits[x]) for x in methods for name in ("meta_d", "m_ratio")]
         )
@@ -111,7 +114,7 @@ def recover(
     return Recovery(header, scores, estimates)
 
 
-def _checked(design: RatingDesign) -> RatingDesign:
+def checked(design: RatingDesign) -> RatingDesign:
     for name, (low, high) in _RANGES.items():
         check_number(name, getattr(design, name), low, high)
     offsets = np.ravel(np.asarray(design.criteria, float))
@@ -141,6 +144,14 @@ def _sample(design: RatingDesign, seed: int) -> tuple[pd.DataFrame, pd.DataFrame
     return pd.DataFrame(trials), pd.DataFrame({"subject": ids + 1, **truth})
 
 
+def rating_shares(
+    criterion: Array, offsets: Array, rating_noise: Array, d_prime: Array, m_ratio: Array
+) -> Array:
+    """A simulated subject's P(rating | stimulus, response)."""
+    shares = rating_probabilities(m_ratio * d_prime, m_ratio * criterion, jnp.stack([offsets] * 2))
+    return shares + rating_noise * (1 / shares.shape[-1] - shares)
+
+
 def _subject(key: Array, group: Any, offsets: Array, stimulus: Array, index: Array) -> Any:
     traits, noise, ratings = jax.random.split(jax.random.fold_in(key, index), 3)
     spread = jax.random.normal(traits, (2,))
@@ -148,10 +159,7 @@ def _subject(key: Array, group: Any, offsets: Array, stimulus: Array, index: Arr
     m_ratio = group["m_ratio"] * jnp.exp(group["log_m_ratio_sd"] * spread[1])
     evidence = (stimulus - 0.5) * d_prime + jax.random.normal(noise, stimulus.shape)
     response = (evidence > group["criterion"]).astype(jnp.int8)
-    shares = rating_probabilities(
-        m_ratio * d_prime, m_ratio * group["criterion"], jnp.stack([offsets] * 2)
-    )
-    shares += group["rating_noise"] * (1 / shares.shape[-1] - shares)
+    shares = rating_shares(group["criterion"], offsets, group["rating_noise"], d_prime, m_ratio)
     below = shares.cumsum(axis=-1)[stimulus, response, :-1]
     rating = (jax.random.uniform(ratings, (len(stimulus), 1)) > below).sum(axis=1, dtype=jnp.int8)
     return {"d_prime": d_prime, "meta_d": m_ratio * d_prime, "m_ratio": m_ratio}, response, rating

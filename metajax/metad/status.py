@@ -5,6 +5,7 @@ import pandas as pd
 
 _FEWEST_TRIALS, _FEW_TRIALS = 10, 30
 _NEAR_ZERO, _TOO_NEAR_ZERO = 0.2, 0.05
+_PLAUSIBLE_M_RATIOS = (-2, 3)
 
 
 def flags_of(counts: np.ndarray, d_prime: np.ndarray) -> pd.DataFrame:
@@ -43,6 +44,11 @@ def undefined(
         "meta_d": meta_d,
         "m_ratio": meta_d | (d_prime < 0),
     }
+
+
+def implausible(m_ratio: np.ndarray) -> np.ndarray:
+    """No observer has such an M-ratio: it comes from a small d' or from few errors."""
+    return (m_ratio < _PLAUSIBLE_M_RATIOS[0]) | (m_ratio > _PLAUSIBLE_M_RATIOS[1])
 
 
 def words(flags: pd.DataFrame) -> np.ndarray:

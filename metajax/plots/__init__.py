@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from metajax.plots.confidence_models import confidence, model_recovery
     from metajax.plots.detectors import calibration, confusion, rates
-    from metajax.plots.estimates import comparison, parameters, recency, recovery
+    from metajax.plots.estimates import comparison, effects, parameters, recency, recovery
     from metajax.plots.example_system import figure3
-    from metajax.plots.metacognition import posterior, roc
-    from metajax.plots.spe_behaviour import behaviour, choices
+    from metajax.plots.metacognition import check, conditions, posterior, power, roc
+    from metajax.plots.spe_behaviour import behaviour, choices, ratings
     from metajax.plots.study_curves import figure2
     from metajax.plots.sweep_curves import sweep
 
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 _FIGURES = {
     "confidence_models": ("confidence", "model_recovery"),
     "detectors": ("calibration", "confusion", "rates"),
-    "estimates": ("comparison", "parameters", "recency", "recovery"),
+    "estimates": ("comparison", "effects", "parameters", "recency", "recovery"),
     "example_system": ("figure3",),
-    "metacognition": ("posterior", "roc"),
-    "spe_behaviour": ("behaviour", "choices"),
+    "metacognition": ("check", "conditions", "posterior", "power", "roc"),
+    "spe_behaviour": ("behaviour", "choices", "ratings"),
     "study_curves": ("figure2",),
     "sweep_curves": ("sweep",),
 }
@@ -41,16 +41,21 @@ def __dir__() -> list[str]:
 __all__ = [
     "behaviour",
     "calibration",
+    "check",
     "choices",
     "comparison",
+    "conditions",
     "confidence",
     "confusion",
+    "effects",
     "figure2",
     "figure3",
     "model_recovery",
     "parameters",
     "posterior",
+    "power",
     "rates",
+    "ratings",
     "recency",
     "recovery",
     "roc",

@@ -1,9 +1,12 @@
 """Fitted parameters, their recovery, and comparisons of models."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from metajax.plots import style
@@ -36,8 +39,38 @@ def parameters(fit: Any) -> Figure | None:
     return figure
 
 
+def effects(fit: Any) -> Figure | None:
+    """Each term of a hierarchical fit's regression with its interval, for each parameter."""
+    if fit.effects is None or (table := fit.effects[fit.effects["term"] != "intercept"]).empty:
+        return None
+    names = table.get("parameter", pd.Series("log M-ratio", table.index))
+    levels = fit.summary["design"]["levels"]
+    signs = {name: f"{name} ({x[1]} − {x[0]})" for name, x in levels.items()}
+    signs |= {name: f"{name} (per SD)" for name in fit.summary["design"]["covariates"]}
+    table = table.assign(term=table["term"].replace(signs))
+    label = f"Mean, {100 * fit.summary['settings']['interval']:g}% interval"
+    parts = {f"Effects on {name}": rows for name, rows in table.groupby(names, sort=False)}
+    return forest(parts, "term", label)
+
+
+def forest(parts: Mapping[str, pd.DataFrame], names: str, label: str) -> Figure:
+    """A panel for each part, and in it a line for each row's `mean`, `low` and `high`."""
+    heights = [0.75 + 0.2 * len(rows) for rows in parts.values()]
+    figure = Figure(figsize=(0.8 * style.PAGE_WIDTH, 0.3 + sum(heights)), layout="constrained")
+    grid = figure.subplots(len(parts), height_ratios=heights, squeeze=False)[:, 0]
+    for axes, (title, rows) in zip(grid, parts.items(), strict=True):
+        places = np.arange(len(rows))
+        axes.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
+        axes.hlines(places, rows["low"], rows["high"], color=style.BLUE, linewidth=1.5)
+        axes.plot(rows["mean"], places, "o", color=style.BLUE, markersize=4)
+        axes.set_yticks(places, list(map(style.literal, rows[names])))
+        axes.set_ylim(len(rows) - 0.4, -0.6)
+        style.label_panel(axes, "", title, label if axes is grid[-1] else "")
+    return figure
+
+
 def recovery(result: Any) -> Figure | None:
-    """Fitted against true values, for each case that was simulated."""
+    """Fitted against true values for each case; or their histogram, if all share one truth."""
     keys = [name for name in result.estimates if name in result.recovery]
     cases = list(result.estimates.groupby(keys, sort=False))
     if not cases:
@@ -46,13 +79,8 @@ def recovery(result: Any) -> Figure | None:
     for axes, (_, rows), score in zip(
         panels, cases, result.recovery.to_dict("records"), strict=True
     ):
-        rows = rows.head(_MOST_POINTS_DRAWN)
-        axes.plot(
-            rows["true"], rows["estimate"], "o", color=style.BLUE, markersize=2, alpha=0.5, mew=0
-        )
-        axes.axline((rows["true"].mean(),) * 2, slope=1, color=style.GREY, linewidth=0.8)
+        beyond = _draw_recovery(axes, rows.dropna(subset="estimate"), score["parameter"])
         axes.xaxis.set_major_locator(MaxNLocator(4))
-        style.label_panel(axes, "", "", f"True {score['parameter']}", "Fitted")
         case = [
             f"{score[key]} {key}" if key in ("blocks", "trials") else score[key]
             for key in keys
@@ -60,8 +88,28 @@ def recovery(result: Any) -> Figure | None:
         ]
         fit = f"r = {score['correlation']:.2f}, " if np.isfinite(score["correlation"]) else ""
         title = f"{', '.join(case)}\n{fit}RMSE {score['rmse']:.2g}"
+        title += f", {beyond} off the axis" if beyond else ""
         axes.set_title(style.literal(title), y=1, size=style.TEXT_SIZE - 1)
     return figure
+
+
+def _draw_recovery(axes: Axes, rows: pd.DataFrame, name: str) -> int:
+    """A few wild estimates would squash the others, so they are left out and counted."""
+    low, high = rows["estimate"].quantile([0.05, 0.95])
+    shown = rows[rows["estimate"].between(2 * low - high, 2 * high - low)]
+    beyond, shown = len(rows) - len(shown), shown.head(_MOST_POINTS_DRAWN)
+    if rows["true"].nunique() == 1:
+        axes.hist(shown["estimate"], 30, histtype="stepfilled", color=style.SKY)
+        axes.axvline(rows["true"].iloc[0], color=style.BLACK, linewidth=1)
+        style.label_panel(axes, "", "", f"Fitted {name} (line: true)", "Subjects")
+    else:
+        look: dict[str, Any] = {"color": style.BLUE, "markersize": 2.5, "alpha": 0.5, "mew": 0}
+        axes.plot(shown["true"], shown["estimate"], "o", **look)
+        axes.axline(
+            (np.nan_to_num(rows["true"].mean()),) * 2, slope=1, color=style.GREY, linewidth=0.8
+        )
+        style.label_panel(axes, "", "", f"True {name}", "Fitted")
+    return beyond
 
 
 def comparison(result: "Comparison") -> Figure:

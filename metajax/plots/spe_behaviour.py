@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from metajax.plots import style
 from metajax.plots.fonts import Figure
@@ -13,6 +14,7 @@ from metajax.plots.fonts import Figure
 if TYPE_CHECKING:
     from metajax.spe import Fit
 
+_MOST_POINTS_DRAWN = 3000
 _MEASURES = {
     "accuracy": "Accuracy (%)",
     "confidence": "Confidence (%)",
@@ -91,6 +93,29 @@ def choices(fit: "Fit") -> Figure | None:
         style.label_panel(axes, "", "", "Trials in the block", "First chosen (%)")
         axes.set_title(f"{str(first).capitalize()}\nagainst {second}", y=1, size=style.TEXT_SIZE)
     _legend(figure, [Line2D([], [], label="Subjects (mean ± s.e.m.)", **look)], fit)
+    return figure
+
+
+def ratings(fit: "Fit") -> Figure | None:
+    """Each block's rating against the model's belief, and both through the experiment."""
+    if not fit.summary["ratings"]:
+        return None
+    place = fit.blocks.groupby("subject", sort=False).cumcount() + 1
+    figure, (against, through) = style.panels(2)
+    for task, colour in {1: style.BLUE, 2: style.VERMILION}.items():
+        both = 100 * fit.blocks[[f"rating_task{task}", f"model_rating_task{task}"]].dropna()
+        both, label = both.set_axis(["rated", "model"], axis=1), f"Task {task}"
+        some = both.head(_MOST_POINTS_DRAWN)
+        against.plot(some["model"], some["rated"], "o", c=colour, markersize=2.5, alpha=0.5, mew=0)
+        each = both.groupby(place)
+        mean, errors = each.mean(), each["rated"].sem().fillna(0)
+        through.errorbar(mean.index, mean["rated"], errors, fmt="o", c=colour, ms=4, label=label)
+        through.plot(mean.index + 0.2, mean["model"], c=colour, marker="o", **_MODEL)
+    against.axline((70, 70), slope=1, color=style.GREY, linewidth=0.8)
+    through.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    through.legend(frameon=False, fontsize=style.TEXT_SIZE - 1)
+    style.label_panel(against, "A", "Each block", "The model's belief (%)", "Rating (%)")
+    style.label_panel(through, "B", "By block (open: model)", "Block", "Rating (%)")
     return figure
 
 

@@ -44,7 +44,9 @@ def _tasks(experiment: Experiment, predicted: pd.DataFrame) -> dict[str, np.ndar
     tasks = {"subject": subject, "duration": duration, "accuracy": accuracy}
     tasks["confidence"] = confidence
 
-    firsts = {"chosen": 2 - blocks["chosen_task"], "model_chosen": predicted["p_task1"]}
+    offered = ~np.isnan(feedback).reshape(-1, 2).any(axis=1) | blocks["chosen_task"].notna()
+    modelled = predicted["p_task1"].where(offered)
+    firsts = {"chosen": 2 - blocks["chosen_task"], "model_chosen": modelled}
     for name, first in firsts.items():
         tasks[name] = np.column_stack([first.to_numpy(), 1 - first.to_numpy()]).ravel()
     for name, parameter in {"accuracy": "k_ch", "confidence": "k_conf"}.items():

@@ -12,6 +12,7 @@ from metajax.numerics.precision import best_float
 from metajax.provenance import provenance
 from metajax.spe import search
 from metajax.spe.dataset import Dataset, load
+from metajax.spe.estimates import AT_A_BOUND
 from metajax.spe.models import Model, extended, model
 from metajax.spe.prediction import predict_experiment
 from metajax.spe.responses import probit_choice
@@ -45,6 +46,16 @@ class PooledFit(NamedTuple):
     free: tuple[str, ...]
     bic: float
 
+    def bounds_reached(self, model: Model) -> dict[str, str]:
+        """The status of each free parameter that is at an end of its range."""
+        ends = {"at_lower_bound": self.point, "at_upper_bound": 1 - self.point}
+        return {
+            name: status
+            for index, name in enumerate(model.names)
+            for status, distance in ends.items()
+            if name in self.free and distance[index] < AT_A_BOUND
+        }
+
 
 def compare(
     trials: Sources,
@@ -73,9 +84,10 @@ def compare(
 
     fits = {each.name: fit_pooled(each, data) for each in candidates}
     if folds.max() < 1:
-        raise ValueError("holding data out needs at least two blocks with a choice")
+        raise ValueError("holding data out needs at least two blocks with a choice or a rating")
     held_out = pd.DataFrame({x.name: _held_out(x, data, fits[x.name], folds) for x in candidates})
     by_unit = held_out[scored].groupby(unit[scored]).sum()
+    bounds = {each.name: fits[each.name].bounds_reached(each) for each in candidates}
     gains = by_unit.sub(by_unit.iloc[:, 0], axis=0)
     table = pd.DataFrame(
         {
@@ -85,6 +97,7 @@ def compare(
             "held_out_log_likelihood": by_unit.sum(),
             "gain": gains.sum(),
             "gain_se": gains.std() * np.sqrt(len(gains)),
+            "at_bounds": {name: ", ".join(each) for name, each in bounds.items()},
         }
     )
     table = (
@@ -92,24 +105,33 @@ def compare(
     )
     units = {"k_conf": people["mean_level"].mean()}
     parameters = [
-        (each.name, name, float(value) / units.get(name, 1))
+        (each.name, name, float(value) / units.get(name, 1), bounds[each.name].get(name, "ok"))
         for each in candidates
         for name, value in zip(
             each.names, search.values_at(each, fits[each.name].point), strict=True
         )
         if name in fits[each.name].free
     ]
+    best, notes = table["model"].iloc[0], list(data.experiment.report["warnings"])
+    if reached := [
+        f"{x} is {at.replace('_', ' ').replace('at', 'at its')}" for x, at in bounds[best].items()
+    ]:
+        notes.append(
+            f"in the best model, {best}, {' and '.join(reached)}. The data ask for something that "
+            "the model lacks, so do not interpret those values"
+        )
     summary = {
         **provenance("spe compare", settings, predictions=best_float()),
         "subjects": len(people),
         "folds": int(folds.max()) + 1,
-        "warnings": data.experiment.report["warnings"],
+        "warnings": notes,
         "baseline": candidates[0].name,
-        "best_held_out": table["model"].iloc[0],
+        "best_held_out": best,
+        "best_at_bounds": bounds[best],
         "best_bic": table["model"].iloc[int(table["bic"].argmin())],
     }
     by_subject = held_out.groupby(owner).sum(min_count=1).set_index(people["subject"]).reset_index()
-    estimates = pd.DataFrame(parameters, columns=["model", "parameter", "estimate"])
+    estimates = pd.DataFrame(parameters, columns=["model", "parameter", "estimate", "status"])
     return Comparison(summary, table, estimates, by_subject)
 
 
@@ -125,7 +147,7 @@ def comparable(names: Sequence[str | Model], prior: tuple[float, float] | None) 
 
 def fit_pooled(model: Model, data: Dataset) -> PooledFit:
     groups, free = data.observed(model), data.free(model)
-    climb = search.pooled(model, groups, np.full(len(data.experiment.blocks), -1))
+    climb = search.pooled(data.for_fitting(model), groups, np.full(len(data.experiment.blocks), -1))
     (point,), (height,) = search.best_of_starts(model, free, climb, 1)
     responses = data.responses(model)
     count = sum(responses[group.rows[group.rows >= 0]].sum() for group in groups)
@@ -141,7 +163,9 @@ def _held_out(model: Model, data: Dataset, whole: PooledFit, folds: np.ndarray) 
     starts, free = (
         np.tile(x, (count, 1)) for x in (search.own_point(model), np.isin(model.names, whole.free))
     )
-    points, _ = search.pooled(model, groups, folds)(np.arange(count), starts, free)
+    points, _ = search.pooled(data.for_fitting(model), groups, folds)(
+        np.arange(count), starts, free
+    )
     held_out = np.full(len(folds), np.nan)
     for fold, values in enumerate(np.transpose(search.values_at(model, points.astype(float)))):
         tested = [group.select((folds[group.rows] == fold).any(axis=1)) for group in groups]

@@ -26,7 +26,9 @@ def lay_out(
     design: Source | None, subjects: int, blocks: int | None, **reading: Any
 ) -> pd.DataFrame:
     """Trials for each subject (a position), going round the design's subjects and their blocks."""
-    experiment = read_experiment(_papers_design() if design is None else design, **reading)
+    experiment = read_experiment(
+        _papers_design() if design is None else design, as_design=True, **reading
+    )
     trials, owner = experiment.trials, experiment.blocks["subject"].to_numpy()
     if trials["dot_difference"].isna().any():
         raise ValueError("a design needs a dot_difference on every trial, or no such column")

@@ -6,7 +6,7 @@ import numpy as np
 
 from metajax.spe.models import Model
 
-_AT_A_BOUND = 1e-4
+AT_A_BOUND = 1e-4
 _FLAT = 1e-4
 
 
@@ -40,13 +40,13 @@ class Estimates(NamedTuple):
 
     def status(self, model: Model, name: str, sampled: bool = False) -> np.ndarray:
         """For each unit: "ok", or the words that apply. `sampled` intervals never reach a bound."""
-        widest = 0.9 if sampled else 1 - _AT_A_BOUND
+        widest = 0.9 if sampled else 1 - AT_A_BOUND
         index = model.names.index(name)
         position_of = model.parameters[index].position_of
         value, ends = position_of(self.values[:, index]), position_of(self.bounds[:, index])
         flags = {
-            "at_lower_bound": (value < _AT_A_BOUND) & ~self.flat[:, index],
-            "at_upper_bound": (value > 1 - _AT_A_BOUND) & ~self.flat[:, index],
+            "at_lower_bound": (value < AT_A_BOUND) & ~self.flat[:, index],
+            "at_upper_bound": (value > 1 - AT_A_BOUND) & ~self.flat[:, index],
             "unidentified": np.ptp(ends, axis=1) > widest,
         }
         words = (np.array(list(flags))[row] for row in np.transpose(list(flags.values())))

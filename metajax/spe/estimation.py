@@ -1,12 +1,13 @@
 """The three ways to fit: each subject apart, all as one, and hierarchically."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from metajax.bayes.design import Design, design_of, label
+from metajax.bayes.formula import Formula
 from metajax.bayes.posterior import Posterior, summarise
 from metajax.checks import check_seed
 from metajax.spe import hierarchy, search
@@ -23,6 +24,13 @@ class Found(NamedTuple):
     estimates: Estimates
     group: pd.DataFrame | None = None
     posterior: Posterior | None = None
+    design: Design | None = None
+
+
+class Regression(NamedTuple):
+    formula: Formula
+    rows: pd.DataFrame
+    """`subject` and the formula's columns, for each of the experiment's subjects."""
 
 
 def estimate(
@@ -30,24 +38,25 @@ def estimate(
     data: Dataset,
     method: str,
     level: float,
-    covariates: Sequence[str] = (),
+    regression: Regression | None = None,
     seed: int = 0,
     draws: int = 1000,
 ) -> Found:
     """`method` is "separate", "pooled" or "hierarchical"."""
     data.observed(model)  # an error if there is nothing to fit
-    model = dataclasses.replace(model, free=data.free(model))
+    reported, model = dataclasses.replace(model, free=data.free(model)), data.for_fitting(model)
     if method == "separate":
-        return Found(model, _separately(model, data, level))
+        return Found(reported, _separately(model, data, level))
     if not model.free:
         raise ValueError(
-            "no trial depends on k_conf, since each has feedback or a reported confidence: choose "
-            "another --model, such as feedback+temperature"
+            "nothing in these trials depends on the model's parameters; k_conf needs trials with "
+            "neither feedback nor a confidence. Choose another --model, such as asymmetric+prior"
         )
     if method == "pooled":
-        return Found(model, *_pooled(model, data, level))
-    estimates, posterior = _hierarchically(model, data, level, covariates, check_seed(seed), draws)
-    return Found(model, estimates, posterior.group_table(level), posterior)
+        return Found(reported, *_pooled(model, data, level))
+    regression = regression or Regression(Formula(), data.experiment.subjects)
+    found = _hierarchically(model, data, level, regression, check_seed(seed), draws)
+    return found._replace(model=reported)
 
 
 def _separately(model: Model, data: Dataset, level: float) -> Estimates:
@@ -98,21 +107,27 @@ def _pooled(model: Model, data: Dataset, level: float) -> tuple[Estimates, pd.Da
 
 
 def _hierarchically(
-    model: Model, data: Dataset, level: float, covariates: Sequence[str], seed: int, draws: int
-) -> tuple[Estimates, Posterior]:
+    model: Model, data: Dataset, level: float, regression: Regression, seed: int, draws: int
+) -> Found:
     """Posterior means and intervals, and the draws."""
     groups, estimates = data.observed(model), Estimates.fixed(model, len(data.given))
     rows = np.concatenate([group.subjects for group in groups])
-    posterior = hierarchy.sample(
-        model, groups, data.given[list(covariates)].iloc[rows], seed, draws
-    )
+    people = data.experiment.subjects.iloc[rows]
+    design = design_of(regression.formula, regression.rows.iloc[rows])
+    labels = label(people, ["subject", *people.filter(regex="^by ")])
+    posterior = hierarchy.sample(model, groups, design, labels, seed, draws)
     for name, sampled in posterior.members.items():
         index, found = model.names.index(name), summarise(sampled, level)
         estimates.values[rows, index] = found["mean"]
         estimates.bounds[rows, index] = np.column_stack([found["low"], found["high"]])
     if "k_conf" in model.free:  # back to the user's units
-        unit = data.experiment.subjects["mean_level"].to_numpy()[rows]
-        group = {**posterior.group, "k_conf": posterior.group["k_conf"] / unit.mean()}
-        members = {**posterior.members, "k_conf": posterior.members["k_conf"] / unit}
-        posterior = dataclasses.replace(posterior, group=group, members=members)
-    return estimates, posterior
+        unit = people["mean_level"].to_numpy()
+        typical = {x for x in posterior.group if x.partition("[")[0] == "k_conf"}
+        effects = {term: x / unit.mean() for term, x in posterior.effects["k_conf"].items()}
+        posterior = dataclasses.replace(
+            posterior,
+            group={k: x / unit.mean() if k in typical else x for k, x in posterior.group.items()},
+            members={**posterior.members, "k_conf": posterior.members["k_conf"] / unit},
+            effects={**posterior.effects, "k_conf": effects},
+        )
+    return Found(model, estimates, posterior.group_table(level), posterior, design)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from metajax.bayes.design import read_terms, with_traits
 from metajax.bayes.posterior import Posterior
 from metajax.checks import check_level
 from metajax.io.reader import Source
@@ -15,6 +16,7 @@ from metajax.provenance import provenance
 from metajax.spe import behaviour, estimation, models
 from metajax.spe.dataset import Dataset, load
 from metajax.spe.estimates import Estimates
+from metajax.spe.experiment import RATINGS
 from metajax.spe.models import Model
 from metajax.spe.prediction import BELIEFS, predict_experiment
 
@@ -32,6 +34,9 @@ class Fit(NamedTuple):
     group: pd.DataFrame | None = None
     """The group's parameters, from a pooled or a hierarchical fit."""
     posterior: Posterior | None = None
+    effects: pd.DataFrame | None = None
+    """The terms of a hierarchical fit's regression, in each parameter's own units."""
+    draws: pd.DataFrame | None = None
 
 
 def predict(
@@ -51,6 +56,7 @@ def predict(
     settings = dict(locals())
     model = models.model(model, prior=prior)
     data = load(trials, subjects, model=model, values=values, **reading)
+    data.check_order(model)
     people, estimates = data.experiment.subjects, Estimates.fixed(model, len(data.given))
     for name in model.free:
         given = data.given[name].to_numpy(float)
@@ -78,6 +84,7 @@ def fit(
     model: str | Model = "paper",
     hierarchical: bool = False,
     pooled: bool = False,
+    formula: str | None = None,
     covariates: Sequence[str] = (),
     prior: tuple[float, float] | None = None,
     interval: float = 0.95,
@@ -93,7 +100,9 @@ def fit(
         model: a name such as "feedback+temperature", or a `Model`.
         hierarchical: draw subjects' parameters from a group's distribution, by NUTS.
         pooled: fit one set of parameters to all subjects.
-        covariates: columns of `subjects` on which a hierarchical fit regresses each parameter.
+        formula: a hierarchical fit's model of each parameter, such as "group * drug + anxiety",
+            over columns of `trials` and `subjects`.
+        covariates: columns of `subjects` that each have a slope, in place of a formula.
         prior: alpha and beta at the start of a block, in place of (6, 3).
         interval: the probability that intervals hold.
         draws: of each of a hierarchical fit's four chains.
@@ -107,16 +116,40 @@ def fit(
         raise ValueError("a fit is either hierarchical or pooled, not both")
     if covariates and not (hierarchical and subjects is not None):
         raise ValueError("covariates need --hierarchical, and a --subjects table that holds them")
-    data = load(trials, subjects, model=model, covariates=covariates, **reading)
+    if formula is not None and not hierarchical:
+        raise ValueError("--formula needs --hierarchical")
+    terms, by, traits = read_terms(formula, (), covariates, subjects, reading.get("columns"))
+    data = load(trials, subjects, model=model, by=by, **reading)
+    if clash := set(by) & {"block", "accuracy", "k_ch", "status", "note", *model.names}:
+        raise ValueError(f"a condition cannot be named {clash.pop()!r}, which is a result's name")
+    keys = _keys(data.experiment.subjects)
+    regression = estimation.Regression(terms, with_traits(keys, traits))
     method = "hierarchical" if hierarchical else "pooled" if pooled else "separate"
-    found = estimation.estimate(model, data, method, level, covariates, seed, draws)
+    found = estimation.estimate(model, data, method, level, regression, seed, draws)
     people = describe_subjects(model, data, found)
     data = data._replace(experiment=data.experiment._replace(subjects=people))
     names = [name + end for name in model.free for end in _ENDS]
     result = _tabulate("spe fit", settings, found.model, data, found.estimates, names)
-    if found.posterior is not None:
-        result.summary["diagnostics"] = found.posterior.diagnostics
-    return result._replace(group=found.group, posterior=found.posterior)
+    if found.posterior is None or found.design is None:
+        return result._replace(group=found.group)
+    result.summary.update(
+        subjects=int(found.design.rows["subject"].nunique()),
+        subjects_read=result.summary["subjects"],
+        design=found.design.describe(),
+        diagnostics=found.posterior.diagnostics,
+    )
+    return result._replace(
+        group=found.group,
+        posterior=found.posterior,
+        effects=found.posterior.effects_table(level),
+        draws=found.posterior.draws_table(),
+    )
+
+
+def _keys(people: pd.DataFrame) -> pd.DataFrame:
+    """Each row's subject and conditions, under the user's names."""
+    keys = people[["subject", *people.filter(regex="^by ")]]
+    return keys.rename(columns=lambda name: name.removeprefix("by "))
 
 
 def describe_subjects(model: Model, data: Dataset, found: estimation.Found) -> pd.DataFrame:
@@ -161,30 +194,26 @@ def _tabulate(
         chosen_task=experiment.blocks["chosen_task"].astype("Int8")
     )
     blocks.insert(0, "block", experiment.blocks["block"])
-    blocks.insert(0, "subject", people["subject"].to_numpy()[owner])
+    if model.rate:
+        for task, role in enumerate(RATINGS, start=1):
+            alpha, beta = (predicted[f"{x}{task}"] for x in ("alpha", "beta"))
+            blocks[role], blocks[f"model_{role}"] = experiment.blocks[role], alpha / (alpha + beta)
+    keys = _keys(people)
+    blocks = pd.concat([keys.iloc[owner].reset_index(drop=True), blocks], axis=1)
     choices = int(blocks.loc[blocks["p_task1"].notna(), "chosen_task"].count())
     summary = {
         **provenance(command, settings, predictions=best_float()),
         "model": model.name,
-        "subjects": len(people),
+        "subjects": int(people["subject"].nunique()),
         "blocks": len(blocks),
         "choices": choices,
+        "ratings": int(experiment.blocks[list(RATINGS)].count().sum()) if model.rate else 0,
         "trials": len(experiment.trials),
         **experiment.report,
         "log_likelihood": float(people["log_likelihood"].sum()),
         "chance_log_likelihood": -choices * float(np.log(2)),
         "status": people["status"].value_counts().to_dict(),
     }
-    subjects = people[
-        [
-            "subject",
-            "accuracy",
-            "k_ch",
-            *names,
-            "log_likelihood",
-            "status",
-            "note",
-            "trials_without_response",
-        ]
-    ]
+    ends = ["log_likelihood", "status", "note", "trials_without_response"]
+    subjects = pd.concat([keys, people[["accuracy", "k_ch", *names, *ends]]], axis=1)
     return Fit(summary, subjects, blocks, *behaviour.summarise(experiment, predicted))

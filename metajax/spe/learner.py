@@ -18,8 +18,12 @@ type Update = Callable[[Parameters, Belief, Array, Array], Belief]
 `evidence` is 0 or 1 after feedback, and the trial's confidence otherwise.
 """
 
+type Carry = Callable[[Parameters, Array], Belief]
+"""(parameters, the task's mean at the end of its last block) -> its belief as a block starts."""
+
 PRIOR = Beta(6.0, 3.0)  # type: ignore[arg-type]
 _FEW_TRIALS = 16
+_LEAST_STRENGTH = 0.5
 
 
 def counting(parameters: Parameters, belief: Belief, evidence: Array, feedback: Array) -> Belief:
@@ -34,6 +38,16 @@ def asymmetric(parameters: Parameters, belief: Belief, evidence: Array, feedback
         / 2
     )
     return Beta((1 + half) * evidence, (1 - half) * (1 - evidence))
+
+
+LINEAR = (counting, asymmetric)
+"""The updates for which n trials add n times what their mean evidence does."""
+
+
+def fixed_variance(parameters: Parameters, mean: Array) -> Belief:
+    """Katyal et al. (2025). Near 0 and 1 no Beta is that wide, and the strength stops at 0.5."""
+    strength = jnp.maximum(mean * (1 - mean) / parameters["carry_variance"] - 1, _LEAST_STRENGTH)
+    return Beta(mean * strength, (1 - mean) * strength)
 
 
 class Tally(NamedTuple):
@@ -73,14 +87,14 @@ def trajectory(
 def learn(
     update: Update, parameters: Parameters, prior: Belief, *trials: ArrayLike
 ) -> tuple[Belief, Belief]:
-    """The last belief and all beliefs, for `trials` = (evidence, feedback, counted)."""
+    """The last belief and all beliefs, for `trials` = (evidence, feedback, how often it counts)."""
     evidence, feedback, counted = jnp.broadcast_arrays(*map(jnp.asarray, trials))
     evidence = jnp.where(counted, evidence, 0.0)
 
     def step(tally: Tally, trial: tuple[Array, Array, Array]) -> tuple[Tally, Belief]:
         evidence, feedback, counted = trial
         change = update(parameters, tally.belief, evidence, feedback)
-        tally = tally.add(jax.tree.map(lambda x: jnp.where(counted, x, 0), change))
+        tally = tally.add(jax.tree.map(lambda x: jnp.where(counted, counted * x, 0), change))
         return tally, tally.belief
 
     start, short = Tally.start(prior, evidence[0], len(evidence)), len(evidence) <= _FEW_TRIALS

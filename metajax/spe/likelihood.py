@@ -37,6 +37,15 @@ class Blocks(NamedTuple):
     """NaN where there was none."""
 
 
+class Trials(NamedTuple):
+    """What the learner takes in."""
+
+    evidence: Float[Array, "trial 2 block"]
+    feedback: Bool[Array, "trial 2 block"]
+    weight: Array
+    """How many trials each stands for."""
+
+
 class Prediction(NamedTuple):
     beliefs: Belief
     """`[2, block]`, at the end of each block."""
@@ -80,15 +89,49 @@ def prior_of(parameters: Parameters) -> Belief:
     return Belief(mean * strength, (1 - mean) * strength)
 
 
+def trials_of(k_conf: Array, blocks: Blocks) -> Trials:
+    return Trials(evidence(k_conf, blocks), blocks.feedback, blocks.counted)
+
+
+def condensed(model: Model, trials: Trials) -> Trials:
+    """Where the update allows it, each task's trials as two: those with feedback and the others."""
+    if model.update not in learner.LINEAR:
+        return trials
+    kinds = jnp.stack([trials.feedback, ~trials.feedback])
+    weights = (kinds * trials.weight[None]).astype(trials.evidence.dtype)
+    count, total = weights.sum(axis=1), jnp.where(weights, weights * trials.evidence[None], 0)
+    feedback = jnp.zeros(count.shape, bool).at[0].set(True)
+    return Trials(total.sum(axis=1) / jnp.maximum(count, 1), feedback, count)
+
+
+def _final_beliefs(model: Model, parameters: Parameters, trials: Trials) -> Belief:
+    if (carry := model.carry) is None:
+        return learner.learn(model.update, parameters, prior_of(parameters), *trials)[0]
+
+    def block(mean: Array, own: Trials) -> tuple[Array, Belief]:
+        belief = learner.learn(model.update, parameters, carry(parameters, mean), *own)[0]
+        return belief.mean(), belief
+
+    by_block = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), condensed(model, trials))
+    first = jnp.full(2, parameters["prior_mean"], trials.evidence.dtype)
+    return jax.tree.map(jnp.transpose, jax.lax.scan(block, first, by_block)[1])
+
+
 @jax.jit
 def predict_blocks(model: Model, parameters: Parameters, blocks: Blocks) -> Prediction:
     """Beliefs at their expectation, and the probability of what the subject did given those."""
     parameters = with_defaults(model, parameters, blocks)
-    trials = evidence(parameters["k_conf"], blocks), blocks.feedback, blocks.counted
-    beliefs = settle(learner.learn(model.update, parameters, prior_of(parameters), *trials)[0])
+    return predict_from(model, parameters, trials_of(parameters["k_conf"], blocks), blocks)
+
+
+def predict_from(
+    model: Model, parameters: Parameters, trials: Trials, blocks: Blocks
+) -> Prediction:
+    """For all of the model's parameters. Of `blocks`, only the responses are used."""
+    beliefs = settle(_final_beliefs(model, parameters, trials))
     first, second = (Belief(beliefs.alpha[task], beliefs.beta[task]) for task in range(2))
-    given = (blocks.feedback & blocks.counted).sum(axis=0, dtype=float)
-    share = given / jnp.maximum(blocks.counted.sum(axis=0, dtype=float), 1)
+    given = (trials.feedback * trials.weight).sum(axis=0, dtype=float)
+    share = given / jnp.maximum(trials.weight.sum(axis=0, dtype=float), 1)
     log_first, log_second = model.choose(parameters, first, second, share[0] - share[1])
     each = jnp.where(blocks.choice == 1, log_first, jnp.where(blocks.choice == 2, log_second, 0))
     if model.rate is not None:

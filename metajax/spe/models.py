@@ -48,6 +48,7 @@ _EXTENDED = (
     Parameter("feedback_asymmetry", -1.9, 1.9, 0, (0, 1.2)),
     Parameter("confidence_asymmetry", -1.9, 1.9, 0, (-1.2, 0)),
 )
+_CARRY = Parameter("carry_variance", 1e-4, 0.1, 2 / 90, (0.002, 0.01), logarithmic=True)
 _RATING = Parameter("rating_precision", 1, 1000, 20, (10, 60), logarithmic=True)
 
 EXTENSIONS = {
@@ -57,6 +58,7 @@ EXTENSIONS = {
     "asymmetric": ("feedback_asymmetry", "confidence_asymmetry"),
     "prior": ("prior_mean", "prior_strength"),
     "ratings": ("rating_precision",),
+    "carry": ("carry_variance",),
 }
 
 
@@ -71,6 +73,8 @@ class Model:
     rate: responses.Rate | None = None
     parameters: tuple[Parameter, ...] = (K_CONF, *_PRIOR)
     free: tuple[str, ...] = ("k_conf",)
+    carry: learner.Carry | None = None
+    """Without one, every block starts from the prior."""
 
     @property
     def names(self) -> list[str]:
@@ -137,7 +141,10 @@ def _named(name: str) -> Model:
         check_choice("model", word, EXTENSIONS)
     words = [word for word in EXTENSIONS if word in words and word != "paper"]
     free = ("k_conf", *(parameter for word in words for parameter in EXTENSIONS[word]))
-    named = Model("+".join(words) or "paper", free=free)
+    unused = "prior_strength" if "carry" in words else None  # the variance stands in for it
+    named = Model("+".join(words) or "paper", free=tuple(x for x in free if x != unused))
     if "ratings" in words:
         named = named.replace(named.name, _RATING, rate=responses.beta_rating)
-    return extended(named) if set(words) - {"ratings"} else named
+    if "carry" in words:
+        named = named.replace(named.name, _CARRY, carry=learner.fixed_variance)
+    return extended(named) if set(words) - {"ratings", "carry"} else named

@@ -41,6 +41,13 @@ def probit_choice(
     return log_ndtr(lead), log_ndtr(-lead)
 
 
+def no_choice(
+    parameters: Parameters, first: Belief, second: Belief, more_feedback: Array
+) -> tuple[Array, ...]:
+    """Spares a fit of ratings alone the cost of comparing two beliefs."""
+    return 0 * more_feedback, 0 * more_feedback
+
+
 def rating_distribution(parameters: Parameters, belief: Belief) -> Belief:
     """Beta-distributed around the belief's mean."""
     mean, precision = belief.mean(), parameters["rating_precision"]

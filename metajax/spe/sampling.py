@@ -30,8 +30,8 @@ def sample_beliefs(
         percept = sdt.percept_at(quantile, blocks.k_ch * level, parameters["k_conf"] * level)
         return percept.correct.astype(float) if given else percept.confidence
 
-    def run_task(task: tuple[Array, ...]) -> Belief:
-        seed, levels, counted, feedback = task
+    def run_task(mean: Array, task: tuple[Array, ...]) -> tuple[Array, Belief]:
+        seed, is_first, levels, counted, feedback = task
         seeds, length = random.split(seed, len(levels)), counted.sum()
 
         def learn(trial: Array, quantile: Array, tally: Tally) -> Tally:
@@ -45,10 +45,15 @@ def sample_beliefs(
             both = settle(lax.complex(*random.uniform_pair(settle(seeds[pair]), (runs,))))
             return learn(2 * pair + 1, both.imag, learn(2 * pair, both.real, tally))
 
-        start = Tally.start(prior_of(parameters), jnp.zeros(runs), len(levels))
-        return lax.fori_loop(0, (length + 1) // 2, two_trials, start).belief
+        mean = jnp.where(is_first, parameters["prior_mean"], mean)
+        prior = model.carry(parameters, mean) if model.carry else prior_of(parameters)
+        start = Tally.start(prior, mean, len(levels))
+        belief = lax.fori_loop(0, (length + 1) // 2, two_trials, start).belief
+        return belief.mean() if model.carry else mean, belief
 
     trials = (blocks.levels[blocks.level], blocks.counted, blocks.feedback)
     tasks = [x.reshape(len(x), -1).T for x in trials]
-    beliefs = lax.map(run_task, (random.split(random.seed_from(key), len(tasks[0])), *tasks))
+    seeds = random.split(random.seed_from(key), len(tasks[0]))
+    is_first = jnp.arange(len(tasks[0])) % len(blocks.choice) == 0
+    _, beliefs = lax.scan(run_task, jnp.zeros(runs), (seeds, is_first, *tasks))
     return jax.tree.map(lambda x: x.reshape(2, -1, runs), beliefs)

@@ -133,7 +133,15 @@ def _respond(model: Model, trials: pd.DataFrame, truth: pd.DataFrame, seed: int)
         "chosen_task": np.where(first, 1, 2).astype(np.int8),
         **(dict(zip(RATINGS, ratings.T.astype(float), strict=True)) if model.rate else {}),
     }
-    return pd.DataFrame(responded)
+    table = pd.DataFrame(responded)
+    tasks = data.experiment.trials.groupby("block")["task"]
+    if model.rate is None or not (alone := tasks.min() == tasks.max()).any():
+        return table
+    # A block of one task ends with a rating of that task, and with no choice.
+    table["rating"] = table[RATINGS[0]].where(tasks.min() == 1, table[RATINGS[1]]).where(alone)
+    table.loc[alone, list(RATINGS)] = np.nan
+    table["chosen_task"] = table["chosen_task"].astype("Int8").mask(alone)
+    return table.dropna(axis=1, how="all")
 
 
 def _draw(function: Any, seed: int, stream: int, *columns: Any) -> Any:

@@ -1,6 +1,6 @@
-"""What is known of each subject beyond their trials: sensitivity, parameters and traits."""
+"""What is known of each subject beyond their trials: sensitivity and parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ def read_given(
     model: Model,
     values: Mapping[str, float] | None = None,
     *,
-    covariates: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A row for each of `labels` (or of the file), NaN where nothing is given. `values` win."""
@@ -26,8 +25,8 @@ def read_given(
     check_values(model, values)
     given = pd.DataFrame(np.nan, index=pd.Index([] if labels is None else labels), columns=names)
     if source is not None:
-        table, subject = read_subjects(source, covariates, names, columns)
-        given = pd.DataFrame({name: table.numbers(name) for name in (*names, *covariates)}, subject)
+        table, subject = read_subjects(source, (), names, columns)
+        given = pd.DataFrame({name: table.numbers(name) for name in names}, subject)
         for name in names:
             low, high = allowed_range(model, name)
             expected = (
