@@ -23,6 +23,7 @@ SUITES = (
     "metad_peers",
     "confidence_speed",
     "confidence_accuracy",
+    "effects",
     "interfaces",
     "large_runs",
     "device_floor",

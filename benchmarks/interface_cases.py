@@ -87,6 +87,7 @@ COMMANDS = [
     Command("metad compare {metad}", 46),
     Command("metad simulate-model --n-subjects {n}", 20),
     Command("metad recover-models --model SDT --model WEV --experiments {n}", 10),
+    Command("metad power --slope 0.1 --n-subjects 40 --trials 100 --experiments {n}", 20),
 ]
 
 

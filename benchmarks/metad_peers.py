@@ -1,27 +1,25 @@
-"""meta-d' beside metadpy and a plain NumPyro port of HMeta-d, on simulated subjects."""
+"""meta-d' beside metadpy and beside HMeta-d in JAGS, on simulated subjects."""
 
 import contextlib
+import tempfile
 import warnings
+from pathlib import Path
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
-from jax.scipy.special import ndtr
-from numpyro import distributions as dist
+import pandas as pd
 from numpyro.diagnostics import effective_sample_size
-from numpyro.infer import MCMC, NUTS
 
-from benchmarks.measure import fastest, timed
+from benchmarks import jags_hmeta_d
+from benchmarks.measure import command, fastest, python, timed
 from metajax import metad
 
 DEVICE_PER_CORE = True
 
 
 def run(quick):
-    return _maximum_likelihood(*((4, 1) if quick else (10_000, 50))) + (
-        [] if quick else _sampling()
-    )
+    if quick:
+        return _maximum_likelihood(4, 1)
+    return [*_maximum_likelihood(10_000, 50), *_sampling(), *_four_tasks()]
 
 
 def _maximum_likelihood(tables, for_the_peer):
@@ -55,85 +53,66 @@ def _maximum_likelihood(tables, for_the_peer):
     ]
 
 
-def _plain_port(counts, d_prime, criterion):
-    """HMeta-d's current model as it is written, with the subjects' effects non-centred."""
-    mu = numpyro.sample("mu", dist.Normal())
-    sigma = numpyro.sample("epsilon", dist.Uniform()) * numpyro.sample("tau", dist.HalfNormal())
-    mean, sd = (
-        numpyro.sample("mu_c2", dist.Normal(0, 10)),
-        numpyro.sample("sd_c2", dist.HalfNormal(10)),
-    )
-    z = numpyro.sample("z", dist.Normal().expand(d_prime.shape))
-    edge = jnp.stack([-criterion, criterion], axis=1)[..., None]
-    outward = numpyro.sample(
-        "c2",
-        dist.TruncatedNormal(mean, sd, low=edge).expand((*edge.shape[:2], counts.shape[-1] - 1)),
-    )
-    starts = jnp.concatenate([edge, outward.sort(axis=-1)], axis=-1)
-    means = (jnp.exp(mu + sigma * z) * d_prime / 2)[:, None, None, None] * jnp.array(
-        [[1, -1], [-1, 1]]
-    )[..., None]
-    tails = ndtr(means - starts[:, None])
-    shares = jnp.maximum(-jnp.diff(tails, append=0) / tails[..., :1], 1e-5)
-    numpyro.factor("ratings", (counts * jnp.log(shares / shares.sum(axis=-1, keepdims=True))).sum())
-
-
-@jax.jit
-def _sample_port(key, *data):
-    mcmc = MCMC(NUTS(_plain_port), num_warmup=500, num_samples=1000, progress_bar=False)
-    mcmc.run(key, *data)
-    return mcmc.get_samples()["mu"], mcmc.get_extra_fields()["diverging"].sum()
-
-
 def _sampling():
-    """Like the paper's easy and difficult tables."""
+    """Like the paper's easy and difficult tables. Each side's time includes its warm-up."""
     rows = []
     for name, d_prime in {"easy": 2.2, "difficult": 1.0}.items():
-        design = {
-            "d_prime": d_prime,
-            "d_prime_sd": d_prime / 4,
-            "log_m_ratio_sd": 0.3,
-            "criteria": (0.6, 1.5),
-        }
-        trials = metad.simulate(**design).trials
-        fitted = metad.fit(trials).subjects
-        data = (
-            metad.load(trials).counts,
-            fitted["d_prime"].to_numpy(),
-            fitted["criterion"].to_numpy(),
-        )
-
-        def port(data=data):
-            mu, divergences = zip(
-                *(_sample_port(jax.random.key(i), *data) for i in range(4)), strict=True
-            )
-            return float(effective_sample_size(np.array(mu))), int(sum(divergences))
-
-        _sample_port(jax.random.key(0), *data)[0].block_until_ready()
-        _ours(trials)
-        results = {
-            "plain NumPyro": timed(port),
-            "metad.fit": timed(lambda trials=trials: _ours(trials)),
-        }
-        speed = {key: ess / cost.cpu for key, (cost, (ess, _)) in results.items()}
+        design = {"d_prime_sd": d_prime / 4, "log_m_ratio_sd": 0.3, "criteria": (0.6, 1.5)}
+        trials = metad.simulate(d_prime=d_prime, **design).trials
+        first, fit = timed(lambda trials=trials: metad.fit(trials, method="hierarchical"))
+        cost, fit = timed(lambda trials=trials: metad.fit(trials, method="hierarchical"))
+        used, group = fit.subjects["m_ratio"].notna(), fit.posterior.group
+        known = (fit.subjects[x][used].to_numpy() for x in ("d_prime", "criterion"))
+        data = metad.load(trials).counts[used], *known
+        runs = {f"JAGS, {x}": jags_hmeta_d.sample(*data, x, 2500) for x in jags_hmeta_d.FORMS}
+        draws = group["mu_log_m_ratio"], group["sigma_log_m_ratio"]
+        runs["metad.fit"] = *draws, cost.cpu
+        if not rows:
+            runs["metad.fit, compiling"] = *draws, first.cpu
+        speed = {key: _ess(mu) / cpu for key, (mu, _, cpu) in runs.items()}
+        best = max(speed[key] for key in speed if key.startswith("JAGS"))
         rows += [
             {
                 "name": f"{key}, {name}",
                 "ess_a_cpu_s": speed[key],
-                "x_peer": speed[key] / speed["plain NumPyro"],
-                "divergences": found[1],
+                "x_peer": speed[key] / best,
+                "sigma_ess_a_cpu_s": _ess(sigma) / cpu,
+                "mu": mu.mean(),
+                "mu_sd": mu.std(),
+                "sigma": sigma.mean(),
             }
-            for key, (_, found) in results.items()
+            for key, (mu, sigma, cpu) in runs.items()
         ]
-    large = metad.simulate(n_subjects=500, log_m_ratio_sd=0.3).trials
-    cost, (_, divergences) = timed(lambda: _ours(large))
-    return [
-        *rows,
-        {"name": "metad.fit, 500 subjects, cold", "wall_s": cost.wall, "divergences": divergences},
-    ]
+    return rows
 
 
-def _ours(trials):
-    fit = metad.fit(trials, method="hierarchical")
-    ess = fit.group.set_index("parameter")["ess"]["mu_log_m_ratio"]
-    return float(ess), fit.summary["diagnostics"]["divergences"]
+def _ess(draws):
+    return float(effective_sample_size(draws.astype(float)))
+
+
+def _four_tasks():
+    """181 subjects, 40 trials a task and 11 ratings, with a third of the answers at the top one."""
+    rng, (subject, task, _) = np.random.default_rng(0), np.indices((181, 4, 40)).reshape(3, -1)
+    stimulus = rng.integers(2, size=len(subject))
+    evidence = rng.normal((stimulus - 0.5) * rng.normal(1.3, 0.4, (181, 4))[subject, task])
+    bias, noise = rng.normal(0, 0.5, 181)[subject], rng.lognormal(-0.7, 0.4, 181)[subject]
+    feeling = rng.normal(abs(evidence) + bias, noise)
+    columns = {
+        "subject": subject,
+        "task": np.array(list("abcd"))[task],
+        "stimulus": stimulus,
+        "response": (evidence > 0).astype(int),
+        "confidence": np.searchsorted(np.quantile(feeling, np.arange(1, 11) / 15), feeling),
+    }
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        pd.DataFrame(columns).to_csv(folder / "trials.csv", index=False)
+        imports = min(python("-c", "import jax, pandas", cache=folder)[0].cpu for _ in range(3))
+        for option in ("by", "formula"):
+            line = folder / "trials.csv", "--method=hierarchical", f"--{option}=task"
+            out = folder / option
+            cost, _ = command("metad", "fit", *line, "--out", out, cache=folder / f"{option} cache")
+            name = f"metad fit --{option} task, 181 subjects, cold"
+            rows.append({"name": name, "cpu_s": cost.cpu, "x_import": cost.cpu / imports})
+    return rows
