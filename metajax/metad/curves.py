@@ -91,7 +91,7 @@ def with_known_d_prime(counts: np.ndarray, d_prime: np.ndarray, criterion: np.nd
     for _ in range(_ROUNDS):
         offsets = evaluate(np.full((len(counts), 1), _TYPICAL_M_RATIO), mean).offsets
         mean = float(offsets.sum() + 1) / (offsets.size + 1)
-    heights, offsets, shares = evaluate(m_ratios, mean)
+    heights, offsets, shares = map(np.asarray, evaluate(m_ratios, mean))
     boundary = (criterion[:, None] + 0 * heights)[..., None]
     return Nodes(end, heights, shares, boundary, offsets[:, :, None])
 

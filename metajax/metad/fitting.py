@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -118,7 +119,7 @@ def fit(
     sampled = design = None
     conditions, used = data.keys[1:], np.ones(len(keys), bool)
     if separate:
-        flags["no_maximum"] = ~separate.estimate.converged & ~undefined["meta_d"]
+        flags["no_maximum"] = ~np.asarray(separate.estimate.converged) & ~undefined["meta_d"]
         found = _by_likelihood(separate, undefined, level)
         for response in range(2 * response_specific):
             own = fit_tables(data.by_level, padding, sd_ratio, response)
@@ -265,16 +266,16 @@ def _says_nothing(counts: np.ndarray) -> np.ndarray:
 
 def _by_likelihood(separate: Graded, undefined: dict[str, np.ndarray], level: float) -> _Found:
     """Wald intervals; the M-ratio's takes in the error of d'."""
-    found, reach = separate.estimate, normal.half_width(level)
+    (found, m_ratio_se, boundary), reach = jax.device_get(separate), normal.half_width(level)
     ratio = found.meta_d / np.where(undefined["m_ratio"], np.nan, found.d_prime)
     columns = {
         **_with_interval("meta_d", found.meta_d, found.meta_d_se, reach),
-        **_with_interval("m_ratio", ratio, separate.m_ratio_se + 0 * ratio, reach),
+        **_with_interval("m_ratio", ratio, m_ratio_se + 0 * ratio, reach),
     }
     return _Found(
         _blank(undefined["meta_d"], **columns, log_likelihood=found.log_likelihood),
         found.probabilities,
-        separate.boundary,
+        boundary,
         found.offsets,
     )
 

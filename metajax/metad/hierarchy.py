@@ -116,8 +116,9 @@ def _over_criteria(data: _WithCriteria) -> None:
     import numpyro
 
     m_ratio = jnp.exp(_log_m_ratios(data.regressors)[: len(data.d_prime)])
-    offsets = numpyro.deterministic("offsets", data.prior.sample(data.criterion, data.counts))
-    numpyro.factor("ratings", (data.counts * _log_shares(data, m_ratio, offsets)).sum())
+    criterion, counts = jnp.asarray(data.criterion), jnp.asarray(data.counts)
+    offsets = numpyro.deterministic("offsets", data.prior.sample(criterion, counts))
+    numpyro.factor("ratings", (counts * _log_shares(data, m_ratio, offsets)).sum())
 
 
 def _log_m_ratios(regressors: Regressors) -> Array:
@@ -130,7 +131,9 @@ def _log_m_ratios(regressors: Regressors) -> Array:
 
 @jax.jit
 def _log_shares(data: _WithCriteria, m_ratio: Array, offsets: Array) -> Array:
-    log_tails = sdt.log_tail(distances(m_ratio * data.d_prime, data.criterion, offsets))
+    log_tails = sdt.log_tail(
+        distances(m_ratio * data.d_prime, jnp.asarray(data.criterion), offsets)
+    )
     if not data.prior.floor:
         return log_probabilities(log_tails)
     beyond = jnp.exp(log_tails - log_tails[:, :, :1])

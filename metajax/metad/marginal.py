@@ -80,6 +80,6 @@ def _marginal(
     # The start is where an exponential tail would put the criteria, given how ratings were used.
     beyond = lax.cumsum(counts.sum(axis=0) + 1, axis=1, reverse=True)
     start = 0.8 * jnp.log(beyond[:, :1] / beyond[:, 1:])
-    carry = start, 0 * meta_d, 0 * counts, 1 + 0 * meta_d, jnp.int32(0)
-    offsets, height, log_shares, *_ = lax.while_loop(unfinished, step, carry)
+    carry: tuple[Array, ...] = start, 0 * meta_d, 0 * counts, 1 + 0 * meta_d, jnp.int32(0)
+    offsets, height, log_shares = lax.while_loop(unfinished, step, carry)[:3]
     return Marginal(height, offsets, jnp.exp(log_shares))

@@ -119,7 +119,7 @@ def power(
     def work(starts: range) -> Iterator[batch.Rows]:
         for start in starts:
             ids = np.arange(start, min(start + stride, count))
-            streams = [np.random.default_rng([seed, index]) for index in ids]
+            streams = [np.random.default_rng([seed, int(index)]) for index in ids]
             each = zip(ids // repeats, streams, strict=True)
             data = [_experiment(plan, cases[case], rng) for case, rng in each]
             seeds = np.array([rng.integers(2**32) for rng in streams])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -141,7 +142,8 @@ def _half_of(by_level: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _measures(
     by_level: np.ndarray, padding: float | None, sd_ratio: float
 ) -> dict[str, np.ndarray]:
-    counts, found = by_level.sum(axis=1), fit_tables(by_level, padding, sd_ratio).estimate
+    counts = by_level.sum(axis=1)
+    found = jax.device_get(fit_tables(by_level, padding, sd_ratio).estimate)
     undefined = status.undefined(status.flags_of(counts, found.d_prime), counts, found.d_prime)
     d_prime = np.where(undefined["type_one"], np.nan, found.d_prime)
     meta_d = np.where(undefined["meta_d"], np.nan, found.meta_d)
