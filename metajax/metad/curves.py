@@ -89,8 +89,8 @@ def with_known_d_prime(counts: np.ndarray, d_prime: np.ndarray, criterion: np.nd
 
     mean, (end, m_ratios) = 1.0, _nodes(d_prime)
     for _ in range(_ROUNDS):
-        offsets = evaluate(np.full((len(counts), 1), _TYPICAL_M_RATIO), mean).offsets
-        mean = float(offsets.sum() + 1) / (offsets.size + 1)
+        typical = evaluate(np.full((len(counts), 1), _TYPICAL_M_RATIO), mean).offsets
+        mean = float(typical.sum() + 1) / (typical.size + 1)
     heights, offsets, shares = map(np.asarray, evaluate(m_ratios, mean))
     boundary = (criterion[:, None] + 0 * heights)[..., None]
     return Nodes(end, heights, shares, boundary, offsets[:, :, None])

@@ -1,7 +1,7 @@
 """The figures of meta-d': ROCs, conditions, a group's posterior and its check, and power."""
 
 import itertools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -132,7 +132,7 @@ def power(result: "Power") -> Figure:
     each = result.power.sort_values("subjects").groupby("trials")
     for (trials, rows), colour in zip(each, itertools.cycle(_COLOURS)):
         errors = abs(rows[["power_low", "power_high"]].T - rows["power"])
-        look = {"color": colour, "markersize": 4, "linewidth": 1.2, "elinewidth": 0.6}
+        look: dict[str, Any] = {"color": colour, "ms": 4, "linewidth": 1.2, "elinewidth": 0.6}
         axes.errorbar(
             rows["subjects"], rows["power"], errors, fmt="o-", label=f"{trials} trials", **look
         )
