@@ -9,6 +9,7 @@ from scipy import special
 from metajax import metad, plots
 from metajax.metad import confidence
 from metajax.metad.confidence import ranking
+from metajax.metad.confidence.ordering import hardest_first
 from tests.metad.confidence.tables import drawn, frame, ideal, without
 from tests.support import assert_mean
 
@@ -120,6 +121,20 @@ def test_the_names_of_the_difficulties_change_no_fit(levels):
     assert renamed.summary["hardest_first"] == list(map(str, levels))
     d = renamed.fits[[f"d_{sorted(levels).index(level) + 1}" for level in levels]]
     np.testing.assert_allclose(d, plain.fits[["d_1", "d_2", "d_3"]])
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_subjects_with_their_own_levels_keep_them_in_order(direction):
+    own = ideal([0.5, 1.2, 2.4][::direction], 3)
+    tables = np.zeros((12, 5, *own.shape[1:]))
+    tables[:3, :3] = tables[3:, 2:] = own
+    order, reordered = hardest_first(tables, list("12345"))
+    assert (order.tolist(), reordered) == ([0, 1, 2, 3, 4][::direction], False)
+
+
+def test_a_level_without_a_number_leaves_the_numbers_in_order():
+    table = ideal([0.5, 0.45, 2, 1], 3)
+    assert hardest_first(table[None], ["1", "2", "3", "missing"])[0].tolist() == [0, 1, 3, 2]
 
 
 def test_the_figure_shows_the_table_and_keeps_text_as_text():
