@@ -70,7 +70,9 @@ def measures(
     scores = battery.score(counts, names)
     ends = intervals(counts, scores.values, bootstrap, level, seed, progress) if bootstrap else {}
     table, levels = _table(keys, counts, scores, ends, data.reversed), None
-    if counts.shape[1] > 1:
+    on_own_scale = data.tables["mean_confidence"].to_numpy()
+    table.insert(list(table).index("mean_rating"), "mean_confidence", on_own_scale)
+    if counts.shape[1] > 1 and counts.any():
         flags.refuse_taken_names(data.keys, ["level"])
         owner, index = np.nonzero(counts.sum(axis=(2, 3, 4)))
         named = keys.take(owner).assign(level=np.array(data.difficulties)[index])
@@ -116,7 +118,7 @@ def _table(
         **scores.values,
         "d_prime": flags.mean_over_levels(d_prime, trials),
         "criterion": flags.mean_over_levels(criterion, trials),
-        "mean_confidence": counts.sum(axis=(1, 2, 3)) @ rating / total,
+        "mean_rating": counts.sum(axis=(1, 2, 3)) @ rating / total,
         "accuracy": association.right_and_wrong(counts)[0].sum(axis=(1, 2)) / total,
         "trials": total.astype(int),
         **ends,

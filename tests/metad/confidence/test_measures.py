@@ -67,6 +67,19 @@ def test_measures_are_those_of_the_trials():
     assert found[list(expected)].to_dict() == pytest.approx(expected)
 
 
+def test_mean_confidence_is_on_the_files_scale():
+    counts = frame({"a": TABLE})
+    plain = np.average(counts["rating"], weights=counts["count"])
+    found = metad.measures(counts.assign(rating=40 + 10 * counts["rating"]), only="auc2").measures
+    assert found["mean_rating"].item() == pytest.approx(plain)
+    assert found["mean_confidence"].item() == pytest.approx(40 + 10 * plain)
+
+
+def test_counts_that_are_all_zero_give_blanks():
+    result = metad.measures(frame({"a": 0 * ideal([1, 2], 6)}))
+    assert (result.measures["status"].item(), result.levels) == ("no_trials", None)
+
+
 def test_meta_noise_is_the_staged_maximum():
     counts = drawn(EXPECTED + 4, 1)[0]
     trials, z = counts.sum(axis=(1, 2)), np.linspace(-7, 7, 701)
