@@ -29,7 +29,7 @@ INFORMATION = (
 )
 MEASURES = (*RAHNEV, *INFORMATION)
 _OF_META_D = ("meta_d", "m_ratio", "m_diff")
-_LEAST_D_PRIME, _ROUNDING = 0.2, 1e-9
+LEAST_D_PRIME, _ROUNDING = 0.2, 1e-9
 
 type Reasons = dict[str, np.ndarray]
 
@@ -86,7 +86,7 @@ def score(by_level: np.ndarray, names: Collection[str]) -> Scores:
         }
         if name == "m_ratio":
             used = np.where(kept(name) & finite, d_prime, np.nan).reshape(trials.shape)
-            late["low_d_prime"] = flags.mean_over_levels(used, trials) < _LEAST_D_PRIME
+            late["low_d_prime"] = flags.mean_over_levels(used, trials) < LEAST_D_PRIME
         values[name] = np.where(np.any(list(late.values()), axis=0), np.nan, top / bottom)
         reasons[name] |= {x: mask | reasons[name].get(x, False) for x, mask in late.items()}
     return Scores(values, reasons, on_bound)
@@ -111,7 +111,7 @@ def _reasons(
         "d_prime_of_zero": np.abs(d_prime) < _ROUNDING,
     }
     # Near chance, noise hardly shows. Such a level must not outweigh those in which it does.
-    noises = {**rahnevs, "low_d_prime": d_prime < _LEAST_D_PRIME * one_of_several}
+    noises = {**rahnevs, "low_d_prime": d_prime < LEAST_D_PRIME * one_of_several}
     return {
         **dict.fromkeys(INFORMATION, always),
         **dict.fromkeys(RAHNEV, rahnevs),

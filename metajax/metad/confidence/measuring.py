@@ -96,7 +96,9 @@ def _table(
     backwards: np.ndarray,
 ) -> pd.DataFrame:
     marks = flags.flags_of(counts).assign(reversed=backwards, level_left_out=False)
-    trials = counts.sum(axis=(2, 3, 4))
+    trials, (d_prime, criterion) = counts.sum(axis=(2, 3, 4)), flags.type_one(counts)
+    several = (trials > 0).sum(axis=1) > 1
+    marks["level_near_chance"] = several & (d_prime < battery.LEAST_D_PRIME).any(axis=1)
     marks["few_trials"] |= ((trials > 0) & (trials < _FEW_TRIALS_IN_A_LEVEL)).any(axis=1)
     blanks: list[dict[str, list[str]]] = [{} for _ in range(len(keys))]
     for name, own in scores.reasons.items():
@@ -112,8 +114,7 @@ def _table(
     for name, mask in scores.on_bound.items():
         marks[f"{name}_on_bound"] = mask
 
-    total, (d_prime, criterion) = trials.sum(axis=1), flags.type_one(counts)
-    rating = np.arange(1, counts.shape[-1] + 1)
+    total, rating = trials.sum(axis=1), np.arange(1, counts.shape[-1] + 1)
     columns = {
         **scores.values,
         "d_prime": flags.mean_over_levels(d_prime, trials),

@@ -75,6 +75,12 @@ def test_mean_confidence_is_on_the_files_scale():
     assert found["mean_confidence"].item() == pytest.approx(40 + 10 * plain)
 
 
+def test_a_level_near_chance_is_flagged_in_the_mean_over_levels():
+    tables = {"a": ideal([0.1, 2], 6), "b": ideal([0.5, 2], 6)}
+    found = metad.measures(frame(tables), only="gamma_ratio").measures
+    assert ["level_near_chance" in status for status in found["status"]] == [True, False]
+
+
 def test_counts_that_are_all_zero_give_blanks():
     result = metad.measures(frame({"a": 0 * ideal([1, 2], 6)}))
     assert (result.measures["status"].item(), result.levels) == ("no_trials", None)
