@@ -13,8 +13,8 @@ _COVERED = ("meta_d", "m_ratio", "auc2", "gamma", "phi_ratio", "meta_i", "meta_i
 
 
 def _observers(models, **design):
-    unset = dict.fromkeys(("d_prime", "criterion", "n_ratings", "values", "padding"))
-    return observers.observers(None, models, **unset | design, reading={})
+    unset = dict.fromkeys(("d_prime", "criterion", "n_ratings", "values"))
+    return observers.observers(None, models, **unset | design, padding=0.0, reading={})
 
 
 @jax.jit
@@ -31,13 +31,13 @@ def maxima(trials, subjects, starts):
     """Tables from every model, each fitted by every model, against the best of random starts."""
     source, random = _observers(MODELS), np.random.default_rng(trials)
     counts = np.concatenate([source.draw(i, subjects, trials, random)[1] for i in range(9)])
-    scored = scoring.score(counts.astype(float), MODELS, None)
-    padded, ours = counts[scored.fitted] + 1 / 8, scored.scores["log_likelihood"]
+    scored = scoring.score(counts.astype(float), MODELS, 0.0)
+    fitted, ours = counts[scored.fitted].astype(float), scored.scores["log_likelihood"]
     guess, best = coordinates.first_guess(3, 4), np.full(ours.shape, -np.inf)
     for table, model, _ in np.ndindex(*ours.shape, starts):
         start = guess * random.uniform(0.3, 1.7, len(guess))
         start[-2:] = random.uniform(0, 1, 2) * (1 if MODELS[model] in ("GN", "PDA", "WEV") else 3)
-        best[table, model] = np.fmax(best[table, model], _climb(model, padded[table], start))
+        best[table, model] = np.fmax(best[table, model], _climb(model, fitted[table], start))
     return {
         "what": f"fits within 0.01 of the best of {starts} random starts",
         "trials": trials,

@@ -14,6 +14,8 @@ from metajax import metad
 from metajax.metad.confidence import MODELS, coordinates
 
 REFERENCE = Path(os.environ.get("METAJAX_DATA", ""), "confidence")
+_PADDING = 1 / 6
+"""statConfR's, for three ratings."""
 
 
 def study():
@@ -67,15 +69,15 @@ def run(quick):
     seconds = {}
     with tempfile.TemporaryDirectory() as folder:
         counts.to_csv(path := Path(folder, "counts.csv"), index=False)
-        line = "metad", "compare", path, "--out", Path(folder, "out")
+        line = "metad", "compare", path, "--padding", str(_PADDING), "--out", Path(folder, "out")
         first, *later = (
             command(*line, cache=Path(folder, "cache"))[0].cpu for _ in range(2 if quick else 4)
         )
     seconds |= {"metad compare, first run": first, "metad compare, second run": min(later)}
 
-    tables = metad.load(counts).by_level + 1 / 6
+    tables = metad.load(counts).by_level + _PADDING
     jobs = {
-        "metad.compare, warm": functools.partial(metad.compare, counts),
+        "metad.compare, warm": functools.partial(metad.compare, counts, padding=_PADDING),
         "SciPy's L-BFGS-B on our likelihood, warm": lambda: with_scipy(
             tables[: 1 if quick else 10]
         ),
@@ -83,7 +85,7 @@ def run(quick):
     if not quick:
         for times in (10, 100):
             name = f"metad.compare, {times} times the subjects"
-            jobs[name] = functools.partial(metad.compare, copies(counts, times))
+            jobs[name] = functools.partial(metad.compare, copies(counts, times), padding=_PADDING)
         jobs["metad.measures, warm"] = functools.partial(metad.measures, counts, by="difficulty")
     best = fastest(jobs, 2)
     seconds |= {name: cost.cpu for name, (cost, _) in best.items()}

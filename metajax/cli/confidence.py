@@ -25,7 +25,7 @@ Models = Annotated[
     list[str] | None,
     Option("--model", metavar="NAME", help=f"{_NAMES}. Repeat it for several; all by default."),
 ]
-Padding = Annotated[float | None, Option(help="Added to each cell; 1 / (2 x ratings) by default.")]
+Padding = Annotated[float, Option(help="Added to each cell. statConfR adds 1 / (2 x ratings).")]
 RankBy = Annotated[str, Option(metavar="bic|aic", help="The score that decides which model wins.")]
 Pilot = Annotated[
     list[Path] | None,
@@ -149,7 +149,7 @@ def compare(
     trials: reading.Trials,
     out: options.Out,
     models: Models = None,
-    padding: Padding = None,
+    padding: Padding = 0.0,
     rank_by: RankBy = "bic",
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
@@ -218,7 +218,7 @@ def recover_models(
     criterion: Criterion = None,
     n_ratings: Ratings = None,
     values: Values = None,
-    padding: Padding = None,
+    padding: Padding = 0.0,
     rank_by: RankBy = "bic",
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,

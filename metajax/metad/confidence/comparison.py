@@ -36,7 +36,7 @@ def compare(
     trials: Sources,
     *,
     models: Sequence[str] = MODELS,
-    padding: float | None = None,
+    padding: float = 0.0,
     rank_by: str = "bic",
     seed: int = 0,
     **reading: Any,
@@ -46,7 +46,7 @@ def compare(
     Args:
         trials: trials or counts: a file, a DataFrame, or a folder or list of subjects' files.
         models: any of `confidence.MODELS`.
-        padding: added to every cell; 1 / (2 * ratings) by default. Likelihoods include it.
+        padding: added to every cell, and so in the likelihoods. statConfR's is 1 / (2 * ratings).
         rank_by: "bic" or "aic", which times -1/2 stands for a subject's log evidence.
         seed: only recorded, since nothing is random.
         reading: `by`, `difficulty` and the other arguments of `load`.

@@ -75,7 +75,7 @@ def observers(
     criterion: float | None,
     n_ratings: int | None,
     values: Mapping[str, float] | None,
-    padding: float | None,
+    padding: float,
     reading: Mapping[str, Any],
 ) -> Observers:
     design = {"d_prime": d_prime, "criterion": criterion, "n_ratings": n_ratings}
@@ -94,7 +94,7 @@ def observers(
 
 
 def _fitted(
-    pilot: Sources, models: Sequence[str], padding: float | None, reading: Mapping[str, Any]
+    pilot: Sources, models: Sequence[str], padding: float, reading: Mapping[str, Any]
 ) -> Observers:
     data = load(pilot, **reading)
     order, _ = hardest_first(data.by_level, data.difficulties)

@@ -28,11 +28,11 @@ class Scored(NamedTuple):
     scores: dict[str, np.ndarray]
 
 
-def check_padding(padding: float | None) -> float | None:
-    return None if padding is None else check_number("padding", padding, 0, 10)
+def check_padding(padding: float) -> float:
+    return check_number("padding", padding, 0, 10)
 
 
-def score(counts: np.ndarray, models: Sequence[str], padding: float | None) -> Scored:
+def score(counts: np.ndarray, models: Sequence[str], padding: float) -> Scored:
     """Fit unpadded `[table, level, stimulus, response, rating]`, with the hardest level first.
 
     A level that a table lacks gets no padding and no parameter.
@@ -49,7 +49,7 @@ def score(counts: np.ndarray, models: Sequence[str], padding: float | None) -> S
     marks["too_few_trials"] |= some & (trials[:, 0] <= size.max(axis=1) + 1)
     fitted = ~marks[_NO_FIT].any(axis=1).to_numpy()
 
-    padded = counts + (0.5 / ratings if padding is None else padding) * seen[..., None, None, None]
+    padded = counts + padding * seen[..., None, None, None]
     # With nothing to fit, one table still gives the results their shapes.
     tables = padded[fitted] if fitted.any() else np.ones_like(padded[:1])
     every = each_table(estimation.fit_wanted, tables, estimation.wanted(models))

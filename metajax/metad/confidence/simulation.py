@@ -65,7 +65,7 @@ def simulate_model(
     design |= {"values": values, "reading": reading}
     settings = {"pilot": pilot, "model": model, "n_subjects": n_subjects, "trials": trials}
     settings |= {**design, "seed": check_seed(seed)}
-    source = observers(pilot, check_models([model]), padding=None, **design)
+    source = observers(pilot, check_models([model]), padding=0.0, **design)
     count = _subjects(n_subjects, source, pilot)
     check_count("trials", _length(trials, source), least=2, most=MOST_TRIALS // count)
 
@@ -95,7 +95,7 @@ def recover_models(
     criterion: float | None = None,
     n_ratings: int | None = None,
     values: Mapping[str, float] | None = None,
-    padding: float | None = None,
+    padding: float = 0.0,
     rank_by: str = "bic",
     seed: int = 0,
     checkpoint: str | os.PathLike[str] | None = None,

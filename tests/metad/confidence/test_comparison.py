@@ -39,9 +39,12 @@ BLANK = {
 }
 
 
-@pytest.mark.parametrize("name", ["shekhar3", pytest.param("rausch", marks=pytest.mark.slow)])
-def test_fits_reach_the_best_known_maxima(name, data):
-    fits = metad.compare(data / f"confidence/{name}_counts.csv").fits.astype({"subject": int})
+@pytest.mark.parametrize(
+    ("name", "ratings"), [("shekhar3", 3), pytest.param("rausch", 5, marks=pytest.mark.slow)]
+)
+def test_fits_reach_the_best_known_maxima(name, ratings, data):
+    result = metad.compare(data / f"confidence/{name}_counts.csv", padding=0.5 / ratings)
+    fits = result.fits.astype({"subject": int})
     best = fits[["subject", "model"]].merge(pd.read_csv(data / f"confidence/{name}_best.csv"))
     np.testing.assert_allclose(fits["log_likelihood"], best["log_likelihood"], atol=0.001)
     assert fits["parameters"].tolist() == best["k"].tolist()
@@ -50,7 +53,8 @@ def test_fits_reach_the_best_known_maxima(name, data):
 
 
 def test_scores_are_statconfrs(data):
-    fits = metad.compare(data / "confidence/shekhar3_counts.csv").fits.query("subject == '1'")
+    result = metad.compare(data / "confidence/shekhar3_counts.csv", padding=1 / 6)
+    fits = result.fits.query("subject == '1'")
     theirs = fits[["model"]].merge(pd.read_csv(data / "confidence/shekhar3_statconfr.csv"))
     gain = theirs[["aic", "bic"]].to_numpy() - fits[["aic", "bic"]].to_numpy()
     assert ((gain > -1e-4) & (gain < 0.03)).all()  # its PDA stops short of the bound
@@ -75,7 +79,7 @@ def test_a_model_finds_its_own_parameters(model):
     np.testing.assert_allclose(own["predicted"], own["observed"], atol=0.03)
 
 
-@pytest.mark.parametrize("padding", [None, 0])
+@pytest.mark.parametrize("padding", [1 / 6, 0])
 def test_awkward_subjects_are_flagged_and_stop_nobody(padding):
     usual = {f"usual {seed}": drawn(EXPECTED, seed) for seed in range(8)}
     result = metad.compare(frame(usual | FLAGGED | BLANK), padding=padding)
@@ -94,6 +98,15 @@ def test_awkward_subjects_are_flagged_and_stop_nobody(padding):
     np.testing.assert_allclose(alone["bic"], fits.loc["usual 0", "bic"])
 
 
+@pytest.mark.parametrize("model", ["SDT", "RCE"])
+def test_the_true_model_wins_a_short_study_with_an_easy_level(model):
+    design = {"d_prime": [1, 2.5, 4], "n_ratings": 3, "trials": 100, "n_subjects": 30}
+    trials = metad.simulate_model(model=model, **design).trials
+    best = metad.compare(trials, models=["SDT", "RCE"]).models.iloc[0]
+    assert best["model"] == model
+    assert best["exceedance"] > 0.95
+
+
 def test_bounds_are_reported():
     fits = metad.compare(frame({"a": ideal([1.2, 1.0, 2.0], 3)}), models="SDT").fits.iloc[0]
     assert (fits["status"], fits["d_1"]) == ("d_on_bound", fits["d_2"])
@@ -104,7 +117,7 @@ def test_bounds_are_reported():
 
 
 def test_a_missing_level_gets_no_padding_and_no_parameter():
-    result = metad.compare(frame({"a": without(TABLE, 0, 1)}))
+    result = metad.compare(frame({"a": without(TABLE, 0, 1)}), padding=1 / 6)
     fits = result.fits.set_index("model")
     assert fits.loc[["SDT", "GN", "WEV"], "parameters"].tolist() == [6, 7, 7]
     assert fits[["d_1", "d_2", "w"]].isna().all(axis=None)
@@ -203,7 +216,7 @@ def test_bad_designs_are_refused(options, message):
 def test_the_kernel_batches_and_runs_in_float32():
     tables = {seed: drawn(EXPECTED, seed) for seed in range(6)}
     fits = jax.jit(jax.vmap(confidence.fit_models))(np.float32(list(tables.values())) + 1 / 6)
-    expected = metad.compare(frame(tables)).fits.groupby("model")["log_likelihood"]
+    expected = metad.compare(frame(tables), padding=1 / 6).fits.groupby("model")["log_likelihood"]
     for model, heights in expected:
         np.testing.assert_allclose(fits[model].log_likelihood, heights, atol=0.02)
         assert fits[model].converged.all()
