@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _COLOURS = {"right": style.BLUE, "wrong": style.VERMILION}
 _MOST_TICKS, _LONGEST_TICK = 6, 10
+_LETTERS_IN_A_PANEL = 26
 
 
 def confidence(comparison: "Comparison") -> Figure | None:
@@ -26,13 +27,16 @@ def confidence(comparison: "Comparison") -> Figure | None:
         return None
     columns = 2 if len(ranking) == 4 else min(len(ranking), 3)
     rows = math.ceil(len(ranking) / columns)
-    width, height = max(style.PAGE_WIDTH * columns / 3, 3.6), 1.75 * rows + 0.9
+    levels = [_shortened(x) for x in dict.fromkeys(table["difficulty"])]
+    step, letters = math.ceil(len(levels) / _MOST_TICKS), max(map(len, levels))
+    ticks = range(0, len(levels), step)
+    upright = (letters + 1) * len(levels) / step > _LETTERS_IN_A_PANEL
+    foot = 0.5 + 0.07 * letters * upright
+    width, height = max(style.PAGE_WIDTH * columns / 3, 3.6), 1.75 * rows + 0.4 + foot
     figure = Figure(figsize=(width, height))
-    margins = {"left": 0.6 / width, "right": 0.98, "top": 1 - 0.6 / height, "bottom": 0.5 / height}
+    margins = {"left": 0.6 / width, "right": 0.98, "top": 1 - 0.6 / height, "bottom": foot / height}
     grid = figure.add_gridspec(rows, columns, **margins, hspace=0.3, wspace=0.08)
 
-    levels = list(dict.fromkeys(table["difficulty"]))
-    ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_TICKS))
     error = table["observed_se"].fillna(0)
     values = np.r_[table["observed"] - error, table["observed"] + error, table["predicted"]]
     low, high = np.nanmin(values), np.nanmax(values)
@@ -49,7 +53,8 @@ def confidence(comparison: "Comparison") -> Figure | None:
         axes.set_title(score, loc="right", y=1, size=style.TEXT_SIZE - 1)
         # Ticks are most of the cost of a panel, so only the outer ones have any.
         labelled = ticks if last else []
-        axes.set_xticks(labelled, [style.literal(_shortened(levels[i])) for i in labelled])
+        labels = [style.literal(levels[i]) for i in labelled]
+        axes.set_xticks(labelled, labels, rotation=90 * upright)
         axes.set_yticks(ratings if first else [])
         axes.set(xlim=(-0.4, len(levels) - 0.6), ylim=(low - margin, high + margin))
     handles, labels = figure.axes[0].get_legend_handles_labels()
@@ -66,11 +71,12 @@ def _draw_model(axes: Axes, rows: "pd.DataFrame") -> None:
         axes.vlines(x, mean - error, mean + error, color=colour, linewidth=0.8)
         label = f"{answer.capitalize()}: observed ± SE"
         axes.plot(x, mean, "o", color=colour, markersize=3, label=label)
-        alone = "_" if len(own) == 1 else ""
+        # A line that broke at a level without errors would lose the points between such levels.
+        known = own["predicted"].notna().to_numpy()
+        alone = "_" if known.sum() == 1 else ""
         label = f"{answer.capitalize()}: predicted"
-        axes.plot(
-            x, own["predicted"], marker=alone, markersize=16, color=colour, linewidth=1, label=label
-        )
+        line = x[known], own["predicted"][known]
+        axes.plot(*line, marker=alone, markersize=16, color=colour, linewidth=1, label=label)
 
 
 def _shortened(text: str) -> str:

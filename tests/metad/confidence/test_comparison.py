@@ -162,6 +162,16 @@ def test_the_figure_shows_the_table_and_keeps_text_as_text():
     assert (nobody.summary["best"], plots.confidence(nobody)) == (None, None)
 
 
+def test_the_figure_keeps_long_labels_apart_and_skips_an_errorless_level():
+    table, levels = without(TABLE, (0, 0, 1), (0, 1, 0)), [f"WWWWWWW {x}" for x in "abc"]
+    result = metad.compare(frame({"a": table}, levels), models=["SDT", "RCE", "GN"])
+    figure = plots.confidence(result)
+    figure.draw_without_rendering()
+    first, *others = (x.get_window_extent() for x in figure.axes[0].get_xticklabels())
+    assert not first.count_overlaps(others)
+    assert np.isfinite(figure.axes[0].lines[-1].get_ydata()).tolist() == [True, True]
+
+
 @pytest.mark.parametrize("wins", [(7, 2, 0), (1, 1, 1), (5000, 4900, 3)])
 def test_selection_is_exact_when_each_subject_is_certain(wins):
     evidence = -1e3 * (1 - np.repeat(np.eye(3), wins, axis=0)) - 1e4
