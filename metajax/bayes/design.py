@@ -7,7 +7,7 @@ columns are the differences of its levels from the first, and a covariate is sta
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -28,7 +28,7 @@ class Factor(NamedTuple):
 
     def columns(self, name: str, values: pd.Series) -> dict[str, np.ndarray]:
         first, *others = self.levels
-        titles = [f"{name}[{x} - {first}]" for x in others] if others[1:] else [name]
+        titles = [f"{name}[{x} - {first}]" if others[1:] else name for x in others]
         coded = ((values == x).to_numpy() - 1 / len(self.levels) for x in others)
         return dict(zip(titles, coded, strict=True))
 
@@ -134,7 +134,8 @@ def label(rows: pd.DataFrame, columns: Iterable[str]) -> list[str]:
 def design_of(formula: Formula, rows: pd.DataFrame, *, or_cells: bool = False) -> Design:
     """From `subject` and the formula's columns, as text or numbers.
 
-    With `or_cells`, factors that are not fully crossed become one factor of their cells.
+    With `or_cells`, factors that are not fully crossed become one factor of their cells, and a
+    factor may have a single level.
     """
     rows = rows[["subject", *formula.columns]].reset_index(drop=True)
     if (subjects := rows["subject"].nunique()) < 2:
@@ -144,6 +145,8 @@ def design_of(formula: Formula, rows: pd.DataFrame, *, or_cells: bool = False) -
         if rows.groupby("subject")[name].nunique().max() > 1:
             within.add(name)
         rows[name], variables[name] = _variable(formula, rows, name, within=name in within)
+        if rows[name].nunique() < 2 and not (or_cells and name in formula.factors):
+            raise ValueError(f"{name!r} is the same for every subject that the fit can use")
     design = Design(formula, rows, variables, frozenset(within))
     crossed = math.prod(map(len, design.factors.values()))
     if or_cells and len(design.cells()) < crossed:
@@ -174,14 +177,20 @@ def _variable(
         raise ValueError(
             f"{name!r} has no value for subject {rows['subject'][absent].iloc[0]!r}{found}"
         )
-    if (numbers if numeric else texts).nunique() < 2:
-        raise ValueError(f"{name!r} is the same for every subject that the fit can use")
     if name in formula.slopes or (numeric and numbers.nunique() > 2):
+        if (doubtful := cells.has_doubtful_comma(cells.arrow(texts))).any():
+            raise ValueError(
+                f"{name!r} is {texts[doubtful].iloc[0]!r} for subject "
+                f"{rows['subject'][doubtful].iloc[0]!r}: expected a number whose comma cannot mean "
+                "thousands"
+            )
         each = numbers if within else numbers[~rows["subject"].duplicated()]
         return numbers, Covariate(float(each.mean()), float(each.std()))
     if numeric:
         texts = texts.groupby(numbers).transform("first")
-    return texts, Factor(cells.natural_order(texts.unique()))
+    levels = cells.natural_order(texts.unique())
+    # Numbers go by their values, also where they have a decimal comma.
+    return texts, Factor(sorted(levels, key=cells.to_number) if numbers.notna().all() else levels)
 
 
 def check_conditions(rows: pd.DataFrame) -> None:
@@ -211,15 +220,16 @@ def read_terms(
     covariates: Sequence[str],
     subjects: Source | None,
     columns: Mapping[str, str] | None,
+    outcomes: Collection[str],
 ) -> tuple[Formula, list[str], pd.DataFrame]:
     """The formula, the columns to read from the trials, and the traits as text, by subject.
 
     Without a formula, `by` and `covariates` are crossed. A formula's columns come from the table of
-    `subjects` if it has them, and otherwise from the trials.
+    `subjects` if it has them, and otherwise from the trials. `outcomes` is as for `parse`.
     """
     if formula is not None and covariates:
         raise ValueError("give --formula or --covariate, not both: a formula can name covariates")
-    terms = crossing(by, covariates) if formula is None else parse(formula)
+    terms = crossing(by, covariates) if formula is None else parse(formula, outcomes)
     spelling = {cells.simplify(name): name for name in terms.columns}
     by = [spelling.get(cells.simplify(name), name) for name in by]
     others, traits = [name for name in terms.columns if name not in by], pd.DataFrame()

@@ -2,12 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from metajax.io.cells import simplify
 
 _AS_FACTOR = re.compile(r"C\(\s*(?:`([^`]+)`|([\w.]+))\s*\)").fullmatch
+_QUOTED = re.compile(r"`[^`]*`")
+# Any power but that of a bracket, up to the sixth: the work of expanding one grows exponentially.
+_ODD_POWER = re.compile(r"[^)\s]\s*(\*\*|\^)|(\*\*|\^)(?!\s*[1-6](?!\d))").search
 _EXAMPLE = 'as in "group * load + anxiety"'
 
 
@@ -27,17 +30,14 @@ class Formula(NamedTuple):
         return " + ".join(map(":".join, self.terms)) or "1"
 
 
-def parse(text: str) -> Formula:
-    """Only names of columns are taken, so nothing in a formula is ever evaluated as code."""
+def parse(text: str, outcomes: Collection[str] = ()) -> Formula:
+    """Only names of columns are taken, so nothing in a formula is ever evaluated as code.
+
+    One of `outcomes` may stand before a tilde, as it would in R.
+    """
     import formulaic  # only fits with a formula should pay for this import
 
-    if not isinstance(text, str) or not (right := text.rpartition("~")[2].strip()):
-        raise ValueError(f"a formula names columns, {_EXAMPLE}, not {text!r}")
-    if "|" in right:
-        raise ValueError(
-            f"leave terms such as (1 | subject) out of the formula {text!r}: every subject has an "
-            "intercept, and a slope for whatever varies within subjects"
-        )
+    right = _right_side(text, outcomes)
     try:
         parsed = formulaic.SimpleFormula(formulaic.Formula(right))
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
@@ -73,7 +73,33 @@ def crossing(factors: Sequence[str], covariates: Sequence[str]) -> Formula:
     return Formula(tuple(sorted(terms, key=len)), frozenset(factors), frozenset(covariates))
 
 
+def _right_side(text: str, outcomes: Collection[str]) -> str:
+    """The terms, unless the text asks for something that the fit would silently not do."""
+    bare = _QUOTED.sub(lambda x: "_" * len(x[0]), text) if isinstance(text, str) else ""
+    start = bare.rfind("~") + 1
+    if not bare[start:].strip():
+        raise ValueError(f"a formula names columns, {_EXAMPLE}, not {text!r}")
+    if simplify(text[:start]) not in {"", *map(simplify, outcomes)}:
+        raise ValueError(
+            f"a formula cannot choose its outcome, as {text!r} does: the fit regresses its own "
+            f"parameters. Give only the terms, {_EXAMPLE}"
+        )
+    if "|" in bare:
+        raise ValueError(
+            f"leave terms such as (1 | subject) out of the formula {text!r}: every subject has an "
+            "intercept, and a slope for whatever varies within subjects"
+        )
+    if _ODD_POWER(bare):
+        raise ValueError(
+            f"a power in the formula {text!r} gives the interactions of up to six columns, as in "
+            "(a + b + c) ** 2: put a squared variable in a column of its own"
+        )
+    return text[start:].strip()
+
+
 def _checked(formula: Formula) -> Formula:
+    if "intercept" in formula.columns:
+        raise ValueError("a formula cannot name a column `intercept`, which is a term's name")
     names = list(map(simplify, formula.columns))
     if "subject" in names or len(set(names)) < len(names):
         raise ValueError("a formula names each column in one spelling, and does not name `subject`")

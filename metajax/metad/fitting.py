@@ -13,7 +13,7 @@ from metajax.checks import check_choice, check_level, check_number, check_seed
 from metajax.io.reader import Source
 from metajax.io.trials import Sources
 from metajax.metad import hierarchy, reporting, status
-from metajax.metad.counting import load
+from metajax.metad.counting import Counted, load
 from metajax.metad.graded import Graded
 from metajax.metad.measures import model_free
 from metajax.metad.priors import PRIORS, CriteriaPrior
@@ -23,8 +23,7 @@ from metajax.numerics import normal
 from metajax.numerics.precision import best_float, default_float
 from metajax.provenance import provenance
 
-# Columns of the other tables, beside which a condition's own would be lost.
-_RESERVED = {"response", "rating", "answer", "low", "high", "measure", "distance", "subjects"}
+_OUTCOME_NAMES = ("M", "log M", "M-ratio", "log M-ratio")
 
 
 class Fit(NamedTuple):
@@ -102,7 +101,8 @@ def fit(
     level, seed = check_level(interval), check_seed(seed)
     by = reading.get("by", ())
     by = [by] if isinstance(by, str) else list(dict.fromkeys(by))
-    model, by, traits = read_terms(formula, by, covariates, subjects, reading.get("columns"))
+    renamed = reading.get("columns")
+    model, by, traits = read_terms(formula, by, covariates, subjects, renamed, _OUTCOME_NAMES)
     data = load(trials, **{**reading, "by": by})
     counts, keys = data.counts, data.tables[data.keys]
     separate = fit_tables(data.by_level, padding, sd_ratio) if method == "mle" else None
@@ -154,7 +154,7 @@ def fit(
         "trials": counts.sum(axis=(1, 2, 3)).astype(int),
         "status": status.words(flags),
     }
-    if clash := set(keys) & {*columns, *_RESERVED}:
+    if clash := set(keys) & {*columns, *_reserved(data, method, reliability)}:
         raise ValueError(f"a condition cannot be named {clash.pop()!r}, which is a result's name")
     table, fitted = keys.assign(**columns), ~np.isnan(columns["meta_d"])
     conditions = [name for name in conditions if not design or name not in design.covariates]
@@ -221,6 +221,16 @@ def _with_the_group(
         check=reporting.predictive_check(conditions, counts[used], sampled.probabilities, level),
         draws=posterior.draws_table(),
     )
+
+
+def _reserved(data: Counted, method: str, reliability: bool) -> set[str]:
+    """Columns of this fit's other tables, beside which a condition's own would be lost."""
+    return {
+        *("response", "rating", "low", "high", "subjects", "criterion_distance"),
+        *(["difficulty_level"] if data.difficulties[1:] else []),
+        *(["answer", "observed", "predicted"] if method == "hierarchical" else []),
+        *(["measure", "correlation", "spearman_brown"] if reliability else []),
+    }
 
 
 def precision_of(method: str) -> str:

@@ -72,8 +72,8 @@ def sample(
     if prior is not None:
         if graded:
             raise ValueError(
-                "--prior is for tables of one difficulty: leave it out, or fit the levels apart "
-                "with --by"
+                "--prior is for tables of one difficulty: leave it out, fit the levels apart "
+                "with --by, or pool them with --difficulty none"
             )
         return _sample_with_criteria(tables, design, prior, seed, draws)
     if fitted := graded or fit_d_prime:

@@ -42,7 +42,7 @@ def criteria(
         "response": pd.Categorical.from_codes(response, pd.Index(["S1", "S2"])),
         "rating": rating + 2,
         "criterion": boundary[table, level] + (2 * response - 1) * distance,
-        "distance": distance,
+        "criterion_distance": distance,
     }
     return keys.iloc[table].reset_index(drop=True).assign(**columns)
 

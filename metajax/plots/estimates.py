@@ -45,7 +45,7 @@ def effects(fit: Any) -> Figure | None:
         return None
     names = table.get("parameter", pd.Series("log M-ratio", table.index))
     levels = fit.summary["design"]["levels"]
-    signs = {name: f"{name} ({x[1]} − {x[0]})" for name, x in levels.items()}
+    signs = {name: f"{name} ({x[1]} − {x[0]})" for name, x in levels.items() if len(x) == 2}
     signs |= {name: f"{name} (per SD)" for name in fit.summary["design"]["covariates"]}
     table = table.assign(term=table["term"].replace(signs))
     label = f"Mean, {100 * fit.summary['settings']['interval']:g}% interval"

@@ -76,23 +76,22 @@ def conditions(fit: "Fit") -> Figure | None:
     keys = list(table.columns[: list(table).index("subjects")])
     if table.empty:
         return None
-    table = table.assign(place=np.arange(len(table)))
+    places = np.arange(len(table))
     people = fit.subjects.dropna(subset="m_ratio")
     people = people[people["subject"].isin(people["subject"].unique()[:_MOST_SUBJECTS_DRAWN])]
-    shared = [name for name in keys if name in people]
-    places = table[[*shared, "place"]]
-    people = people.merge(places, on=shared) if shared else people.assign(place=0)
     spread = pd.factorize(people["subject"])[0] * 0.618 % 1  # even, and the same in each condition
     figure = Figure(figsize=(max(3.4, 1 + 0.7 * len(table)), 3), layout="constrained")
     axes = figure.subplots()
-    if len(shared) == len(keys):
-        x = people["place"] - 0.3 + 0.25 * spread
+    if set(keys) <= set(people):
+        place_of = dict(zip(map(tuple, table[keys].to_numpy()), places, strict=True))
+        own = [place_of.get(tuple(row), np.nan) for row in people[keys].to_numpy()]
+        x = np.array(own) - 0.3 + 0.25 * spread
         axes.plot(x, people["m_ratio"], "o", color=style.SKY, markersize=2.5, mew=0, alpha=0.8)
-    axes.vlines(table["place"] + 0.1, table["low"], table["high"], color=style.BLACK)
-    axes.plot(table["place"] + 0.1, table["m_ratio"], "o", color=style.BLACK, markersize=5)
+    axes.vlines(places + 0.1, table["low"], table["high"], color=style.BLACK)
+    axes.plot(places + 0.1, table["m_ratio"], "o", color=style.BLACK, markersize=5)
     axes.axhline(1, color=style.GREY, linewidth=0.8, linestyle=":")
     names = [style.literal("\n".join(map(str, row))) for row in table[keys].to_numpy()]
-    axes.set_xticks(table["place"], names)
+    axes.set_xticks(places, names)
     low, high = axes.get_ylim()
     axes.set(
         xlim=(-0.6, len(table) - 0.4),

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from metajax.io.cells import natural_order
 from metajax.plots import style
 from metajax.plots.fonts import Figure
 
@@ -100,7 +101,10 @@ def ratings(fit: "Fit") -> Figure | None:
     """Each block's rating against the model's belief, and both through the experiment."""
     if not fit.summary["ratings"]:
         return None
-    place = fit.blocks.groupby("subject", sort=False).cumcount() + 1
+    # With a formula, a subject's rows are in the order of their conditions.
+    labels = fit.blocks["block"].astype(str)
+    order = pd.Series(pd.Index(natural_order(labels.unique())).get_indexer(pd.Index(labels)))
+    place = order.groupby(fit.blocks["subject"]).rank("dense")
     figure, (against, through) = style.panels(2)
     for task, colour in {1: style.BLUE, 2: style.VERMILION}.items():
         both = 100 * fit.blocks[[f"rating_task{task}", f"model_rating_task{task}"]].dropna()

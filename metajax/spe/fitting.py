@@ -118,7 +118,8 @@ def fit(
         raise ValueError("covariates need --hierarchical, and a --subjects table that holds them")
     if formula is not None and not hierarchical:
         raise ValueError("--formula needs --hierarchical")
-    terms, by, traits = read_terms(formula, (), covariates, subjects, reading.get("columns"))
+    renamed = reading.get("columns")
+    terms, by, traits = read_terms(formula, (), covariates, subjects, renamed, model.free)
     data = load(trials, subjects, model=model, by=by, **reading)
     if clash := set(by) & {"block", "accuracy", "k_ch", "status", "note", *model.names}:
         raise ValueError(f"a condition cannot be named {clash.pop()!r}, which is a result's name")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metajax import metad
+from metajax import metad, plots
 from metajax.metad import curves
 from tests.metad.observers import observe
 from tests.support import assert_mean
@@ -36,7 +36,7 @@ def test_graded_difficulty_has_one_m_ratio_wherever_the_criteria_lie(sees_the_le
     assert_mean(fit.subjects["d_prime"], 1.5)
     assert_mean(fit.subjects["m_ratio_low"].le(1) & fit.subjects["m_ratio_high"].ge(1), 0.95, 0.05)
     middle = fit.criteria.query("difficulty_level == '15' and rating == 3")
-    assert_mean(middle["distance"], 1)
+    assert_mean(middle["criterion_distance"], 1)
     if sees_the_level:
         assert metad.fit(graded(True), difficulty="none").subjects["m_ratio"].mean() > 1.2
 
@@ -124,3 +124,11 @@ def test_reliability_is_high_only_where_subjects_differ():
     expected = 1 - (fit.subjects["d_prime_se"] ** 2).mean() / fit.subjects["d_prime"].var()
     assert found["d_prime"] == pytest.approx(expected, abs=0.02)
     assert abs(found["m_ratio"]) < 0.4
+
+
+@pytest.mark.parametrize("name", ["distance", "place", "measure"])
+def test_a_condition_may_have_an_everyday_name(trials, name):
+    fit = metad.fit(trials.assign(**{name: np.where(SUBJECT < 5, "near", "far")}), by=name)
+    assert set(fit.criteria[name]) == {"near", "far"}
+    dots = plots.conditions(fit).axes[0].lines[0].get_xdata()
+    assert dots.round().tolist() == [1] * 5 + [0] * 15

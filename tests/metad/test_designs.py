@@ -33,7 +33,7 @@ def test_a_mixed_design_gives_its_effects_and_says_whom_it_left_out():
     assert fit.draws["effect[age]"].mean() == pytest.approx(effects["mean"]["age"], abs=1e-5)
     assert fit.check["observed"].between(fit.check["low"], fit.check["high"]).mean() > 0.9
     assert (fit.check["high"] - fit.check["low"]).max() < 0.07
-    assert_mean(fit.criteria.query("rating == 3")["distance"], 1, bias=0.02)
+    assert_mean(fit.criteria.query("rating == 3")["criterion_distance"], 1, bias=0.02)
     assert len(plots.check(fit).axes) == 4
 
 

@@ -43,7 +43,9 @@ def test_beliefs_and_ratings_follow_the_equations(rated):
     result = spe.predict(own, model=MODEL, values=VALUES)
     np.testing.assert_allclose(result.blocks["log_likelihood"], expected, atol=1e-5)
     assert "chosen_task" not in rated
-    assert plots.ratings(result) is not None
+    for blocks in (result.blocks, result.blocks[::-1]):  # a formula's conditions reorder them
+        first_task = plots.ratings(result._replace(blocks=blocks)).axes[1].lines[0]
+        assert list(first_task.get_xdata()) == [1, 4, 5]
 
 
 def test_sampled_runs_carry_their_own_means():
