@@ -103,7 +103,7 @@ def ratings(fit: "Fit") -> Figure | None:
         return None
     # With a formula, a subject's rows are in the order of their conditions.
     labels = fit.blocks["block"].astype(str)
-    order = pd.Series(pd.Index(natural_order(labels.unique())).get_indexer(pd.Index(labels)))
+    order = labels.map({label: x for x, label in enumerate(natural_order(labels.unique()))})
     place = order.groupby(fit.blocks["subject"]).rank("dense")
     figure, (against, through) = style.panels(2)
     for task, colour in {1: style.BLUE, 2: style.VERMILION}.items():

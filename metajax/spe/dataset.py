@@ -143,6 +143,8 @@ def load(
     if "dot_difference" not in experiment.report["columns"]:
         check_units(experiment.subjects, given)
     people = with_sensitivity(experiment.subjects, given)
+    if by:  # k_conf is fitted in this unit, so conditions that differ in it would seem to differ
+        people["mean_level"] = people.groupby("subject")["mean_level"].transform("mean")
     people["status"] = np.where(people["usable"], "ok", "no_accuracy").astype(object)
     experiment = experiment._replace(subjects=people)
     return Dataset(experiment, given, pack(experiment))

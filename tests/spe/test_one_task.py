@@ -92,6 +92,14 @@ def test_an_unclear_order_or_condition_is_refused(rated, change, options, cause)
         spe.fit(rated.assign(**change), model=MODEL, hierarchical=True, **options)
 
 
+def test_a_subjects_conditions_share_the_unit_of_k_conf():
+    levels = DESIGN.assign(dot_difference=np.where(BLOCK < 3, 15, 45), easy=BLOCK >= 3)
+    data = spe.load(levels, values={"accuracy": 0.8}, by=["easy"])
+    assert data.groups[0].blocks.mean_level.tolist() == [30, 30]
+    k_ch = stats.norm.ppf(0.8) / np.array([15, 45])
+    np.testing.assert_allclose(data.experiment.subjects["k_ch"], k_ch, rtol=1e-5)
+
+
 def test_a_parameter_at_its_bound_is_named():
     model = spe.model("prior")
     point = np.where(np.array(model.names) == "prior_mean", 0, 0.5)
