@@ -74,6 +74,20 @@ class Priors:
     longest_scene: float = 100.0
     rate_error: float = 0.05
 
+    # Timelines (timelines/chain.py and timelines/judging.py)
+    arrival: Normal = Normal(-5.0, 1.5)
+    arrival_spread: float = 1.5
+    departure: Normal = Normal(-3.0, 1.0)
+    departure_spread: float = 1.0
+    departure_tilt: Normal = Normal(-0.2, 0.2)
+    drift: Normal = Normal(-3.0, 1.5)
+    jump: Normal = Normal(-4.0, 1.5)
+    frame_hit_rate: Normal = Normal(1.5, 1.0)
+    frame_hit_rate_spread: float = 1.0
+    hit_tilt: Normal = Normal(0.3, 0.2)
+    score_noise: Normal = Normal(-1.0, 0.7)
+    score_tail: float = 5.0
+
     # One class a scene (crowds.py)
     share_spread: float = 1.5
     vote_strength: float = 2.0
