@@ -27,7 +27,9 @@ from metajax.io.detectors.schema import (
 from metajax.io.table import Table
 
 _USUAL_WINDOW = 3
-FORMAT = Format("BirdNET", step=_USUAL_WINDOW, may_skip_frames=False, first_frame=0)
+FORMAT = Format(
+    "BirdNET", step=_USUAL_WINDOW, may_skip_frames=False, first_frame=0, in_seconds=True
+)
 LAYOUTS = [("start", x, y) for x in ("end", "duration") for y in ("scientific_name", "common_name")]
 OPTIONAL = ("begin", "audio", "indir", "folder", "top1dist")
 ALIASES = {

@@ -34,6 +34,10 @@ listed_images, listed_categories, listed_names = coco.images, coco.categories, u
 
 
 def read_file(source: Path | pd.DataFrame, options: Options) -> Output:
+    return _read_file(source, options)._replace(source=source)
+
+
+def _read_file(source: Path | pd.DataFrame, options: Options) -> Output:
     if isinstance(source, Path) and documents.is_json(source):
         document = documents.load(source)
         if output := next(filter(None, (read(document, options) for read in _OF_JSON)), None):

@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,14 @@ from metajax.io.detectors.joined import Joined, join
 from metajax.io.detectors.schema import Detections, Options
 from metajax.io.detectors.sources import Sources, read_sources
 from metajax.io.reader import Where
+
+
+class Arrangement(Protocol):
+    """Another way than `scenes` to group frames, which also gets to see what was read."""
+
+    def group(self, joined: Joined) -> grouping.Scenes: ...
+
+    def keep(self, chosen: selection.Chosen) -> None: ...
 
 
 def read_detections(
@@ -37,6 +45,7 @@ def read_detections(
     missing: Collection[str] = (),
     labels: Collection[str] = (),
     ignore_case: bool | None = None,
+    arrangement: Arrangement | None = None,
 ) -> Detections:
     """Read detectors' output in any format of `docs/detector-files.md`.
 
@@ -61,6 +70,7 @@ def read_detections(
         missing: categories that mark a missing answer, such as "NA".
         labels: categories that only look like such a mark.
         ignore_case: whether detectors or annotators such as Ann and ANN are the same.
+        arrangement: groups the frames in place of `scenes`.
     """
     if frames is not None and frames_per_scene is not None:
         raise ValueError("give --frames or --frames-per-scene, not both")
@@ -97,8 +107,14 @@ def read_detections(
     joined = join(
         read, listing, grouped=rule is not None, ignore_case=ignore_case, image_ids=image_ids
     )
-    grouped = grouping.group(joined, rule, stated, first_frame)
+    grouped = (
+        arrangement.group(joined)
+        if arrangement
+        else grouping.group(joined, rule, stated, first_frame)
+    )
     chosen = selection.choose(joined, grouped, listing, where or {})
+    if arrangement:
+        arrangement.keep(chosen)
     seen = views.count(joined, grouped, chosen, named_by_files=read.named_by == "file")
 
     known += [name for output in joined.outputs for name in output.categories]
@@ -109,7 +125,7 @@ def read_detections(
     notes["frames"] = listing.notes if listing else grouped.counted or "the files"
     notes["warnings"] += read.warnings + files.describe_skipped(listing.skipped if listing else {})
     notes["warnings"] += grouped.warnings
-    if grouped.sizes is not None:
+    if grouped.sizes is not None and not arrangement:
         notes["warnings"].append(
             "without --frames, a scene in which nothing was detected is unknown"
             + (" if it lies before the first detection or after the last" * isinstance(rule, int))

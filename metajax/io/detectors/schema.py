@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,8 @@ class Format(NamedTuple):
     """A file is one recording, which nothing in it names."""
     first_class_ids: tuple[int, ...] = (0,)
     """The ids that the first of a list of classes may have."""
+    in_seconds: bool = False
+    """A frame is named by the time at which it starts, and lasts for `step`."""
 
 
 class Output(NamedTuple):
@@ -86,6 +89,8 @@ class Output(NamedTuple):
     """The conditions of `where` that name one of its columns."""
     left_out: Mapping[str, int] = {}
     warnings: Sequence[str] = ()
+    source: Path | pd.DataFrame | Sequence[Path] = ()
+    """What was read, for `originals.py` to go back to."""
 
     def has(self, role: str) -> bool:
         return role in self.notes.get("columns", ())

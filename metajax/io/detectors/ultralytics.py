@@ -85,7 +85,7 @@ def read(folder: Path, paths: Sequence[Path]) -> Output:
     facts = FORMAT if frames["frame"].str.isdigit().any() else _OF_VIDEOS
     if facts.frame_name and frames["frame"].str.contains(r"_0+$").any():  # extracted frames
         facts = facts._replace(first_frame=0)
-    return Output(str(folder), facts, frames, boxes, {"files": len(paths)})
+    return Output(str(folder), facts, frames, boxes, {"files": len(paths)}, source=paths)
 
 
 def names(path: Path) -> dict[str, str]:

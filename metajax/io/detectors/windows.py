@@ -24,7 +24,7 @@ def cut(
 
     Without `count`, the user has stated the frames in a scene and the steps need show nothing.
     """
-    facts = _shared_facts([x.format for x in joined.outputs if len(x.frames)] or [Format("")])
+    facts = shared_facts(joined)
     first = facts.first_frame if first_frame is None else first_frame
     frames = _numbered(joined.places, facts, first, window)
     each = frames.groupby("recording", sort=False)["number"]
@@ -33,7 +33,8 @@ def cut(
     if facts.frame_name and first_frame is None:
         _refuse_stills(joined, facts, spans, gaps, window)
     if count and facts.may_skip_frames:
-        spans["stride"] = _strides(joined, frames, gaps).reindex(spans.index, fill_value=1)
+        advice = "give --frames-per-scene, the number analysed in a window"
+        spans["stride"] = strides_of(joined, frames, advice).reindex(spans.index, fill_value=1)
     # A recording that is detected early on started at its beginning, which may be numbered 1.
     early = spans["start"].between(2, window - 1) | (first is not None)
     spans["start"] = spans["start"].mask(early, spans["start"] % spans["stride"])
@@ -63,8 +64,9 @@ def within(outer: "pd.Series[str]", inner: "pd.Series[str] | pd.Series[int]") ->
     return spelled.mask(outer != "", outer + "#" + spelled)
 
 
-def _shared_facts(formats: list[Format]) -> Format:
+def shared_facts(joined: Joined) -> Format:
     """What all the files' formats agree on."""
+    formats = [x.format for x in joined.outputs if len(x.frames)] or [Format("")]
     facts = formats[0]._replace(
         step=max(x.step or 1 for x in formats),
         may_skip_frames=all(x.may_skip_frames for x in formats),
@@ -125,12 +127,9 @@ def _gaps(frames: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return gaps[gaps["gap"] > 0].astype({"gap": np.int64})
 
 
-def _strides(joined: Joined, frames: pd.DataFrame, gaps: pd.DataFrame) -> "pd.Series[int]":
+def strides_of(joined: Joined, frames: pd.DataFrame, advice: str) -> "pd.Series[int]":
     """Of each recording, where only every nth frame was analysed. Short ones go by the others."""
-    name, advice = (
-        joined.outputs[0].name,
-        "give --frames-per-scene, the number analysed in a window",
-    )
+    name, gaps = joined.outputs[0].name, _gaps(frames, ["recording"])
     stride, luck = _stride(gaps["gap"])
     least = gaps["gap"].min()
     near = (gaps["gap"] <= 1.1 * least + 1).sum()
