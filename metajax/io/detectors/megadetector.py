@@ -55,11 +55,7 @@ def read(document: Document, options: Options) -> Output | None:
     name, fields = document.name, [*(document.fields or ()), *document.first_record("images")]
     if {"detection_categories", "detections", "failure"}.isdisjoint(fields):
         return None
-    batch = document.decode(_Batch) if document.fields else _Batch(document.decode(list[_Image]))
-    kinds, species = (
-        {key: x.strip() for key, x in (names or {}).items()}
-        for names in (batch.detection_categories, batch.classification_categories)
-    )
+    batch, kinds, species = _decode(document)
     rows: list[Row] = []
     failed, complete = {}, True
     left_out: collections.Counter[str] = collections.Counter()
@@ -108,6 +104,24 @@ def read(document: Document, options: Options) -> Output | None:
         categories=[x for x in declared if _last_rank(x) not in (*NOTHING, *UNKNOWN)],
         warnings=[warning] if sparse else [],
     )
+
+
+def places_of_boxes(document: Document) -> Iterator[tuple[int, int]]:
+    """Of each box that `read` gives: its record, and its place in that record's list, from 0."""
+    batch, kinds, species = _decode(document)
+    for record, image in enumerate(batch.images):
+        for place, box in enumerate(image.detections or [] if image.failure is None else []):
+            if list(_classified("", [box], kinds, species, collections.Counter())):
+                yield record, place
+
+
+def _decode(document: Document) -> tuple[_Batch, dict[str, str], dict[str, str]]:
+    batch = document.decode(_Batch) if document.fields else _Batch(document.decode(list[_Image]))
+    kinds, species = (
+        {key: x.strip() for key, x in (names or {}).items()}
+        for names in (batch.detection_categories, batch.classification_categories)
+    )
+    return batch, kinds, species
 
 
 def output_of(

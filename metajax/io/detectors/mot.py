@@ -4,6 +4,7 @@ A line is `frame, id, left, top, width, height, confidence, x, y, z`, with -1 fo
 """
 
 import configparser
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pandas as pd
 from metajax.io import labels, text
 from metajax.io.detectors import documents
 from metajax.io.detectors.schema import Format, Options, Output, rows_of, two_tables
+from metajax.io.table import Table
 
 FORMAT = Format("MOTChallenge", step=1, first_frame=1, one_recording=True)
 _TITLES = ("frame", "id", "left", "top", "width", "height", "confidence", "x", "y", "z")
@@ -46,7 +48,7 @@ def read(path: Path, options: Options) -> Output | None:
     track = table.numbers("track")
     rows = rows_of(table, {}).assign(track=np.where(track < 0, np.nan, track))
     facts = FORMAT._replace(first_frame=min(frame.min(), 1))
-    sequence = path.resolve().parents[path.resolve().parent.name == "det"]
+    sequence = _sequence(path)
     if path.name == "det.txt" and (length := _length(sequence / "seqinfo.ini")):
         table.refuse("frame", frame > length, f"one of the {length:,} frames of seqinfo.ini")
         rows, facts = _with_every_frame(rows, length), facts._replace(lists_empty_frames=True)
@@ -59,6 +61,18 @@ def read(path: Path, options: Options) -> Output | None:
         names=None if classed else {},
         warnings=warnings,
     )
+
+
+def boxes_and_frame_rate(path: Path) -> tuple[Table | None, float]:
+    table = documents.headless(path, _fits, _TITLES, {x: x for x in _TITLES[2:6]})
+    info = _sequence(path) / "seqinfo.ini"
+    known = path.name == "det.txt" and info.is_file()
+    rate = re.search(r"(?im)^frameRate\s*=\s*(\d+\.?\d*)", text.read_text(info) if known else "")
+    return table, float(rate[1]) if rate else np.nan
+
+
+def _sequence(path: Path) -> Path:
+    return path.resolve().parents[path.resolve().parent.name == "det"]
 
 
 def _fits(row: list[float]) -> bool:
