@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from metajax.metagen.detectors.priors import Priors
     from metajax.metagen.detectors.simulation import SimulatedDetections, simulate_detections
     from metajax.metagen.detectors.state import Learned
+    from metajax.metagen.detectors.timelines.simulation import SimulatedVideo, simulate_video
+    from metajax.metagen.detectors.timelines.timeline import Timeline, timeline
+    from metajax.metagen.detectors.reports.page import report
+    from metajax.metagen.detectors.timelines import live
 
 # These read tables. The kernels and the study neither wait for those libraries nor need them.
 _ON_DEMAND = {
@@ -29,10 +33,17 @@ _ON_DEMAND = {
     "Priors": "priors",
     "SimulatedDetections": "simulation",
     "simulate_detections": "simulation",
+    "SimulatedVideo": "timelines.simulation",
+    "simulate_video": "timelines.simulation",
+    "Timeline": "timelines.timeline",
+    "timeline": "timelines.timeline",
+    "report": "reports.page",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "live":
+        return importlib.import_module(f"{__name__}.detectors.timelines.live")
     if name not in _ON_DEMAND:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.detectors.{_ON_DEMAND[name]}"), name)
@@ -50,11 +61,17 @@ __all__ = [
     "Model",
     "Priors",
     "SimulatedDetections",
+    "SimulatedVideo",
     "Simulation",
     "State",
     "Status",
     "Study",
     "Sweep",
+    "Timeline",
+    "live",
+    "report",
+    "simulate_video",
+    "timeline",
     "fit",
     "infer",
     "init",

@@ -286,3 +286,12 @@ def _information(counts: Tables, model: Tables) -> Parameters[Array]:
 
 def prior_mean(like: Parameters[tuple[int, ...]], priors: Priors) -> Parameters[np.ndarray]:
     return like._make(np.full(x, y.mean) for x, y in zip(like, normals(priors), strict=True))
+
+
+def symbols[T: (np.ndarray, Array)](score: T, priors: Priors) -> T:
+    """A score of 0 is no detection, and NaN a detection without a score."""
+    xp = score.__array_namespace__()
+    edges = 1 / (1 + np.exp(-(LEVELS[1:] + LEVELS[:-1]) / 2))
+    level = xp.searchsorted(xp.asarray(edges, dtype=score.dtype), score)
+    own = xp.where(score < priors.score_floor, SILENT, SCORED + level)
+    return xp.where(xp.isnan(score), UNSCORED, own).astype(np.int8)

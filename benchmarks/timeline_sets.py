@@ -1,0 +1,98 @@
+"""Recordings with their truth, the rules of thumb, and F1 over frames and categories."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metajax import metagen
+
+REAL = ("people", "bottles", "cars", "sound_events")
+SIMULATED = {
+    "plain": {},
+    "often missed": {"miss": 0.6},
+    "many stray boxes": {"false_alarm": 0.15, "false_score": 0.4},
+    "faint": {"score": 0.45, "false_score": 0.12},
+    "all scores high": {"score": 0.995, "false_score": 0.8, "fixtures": [("post", 0.85)]},
+    "brief": {"stay": 6, "absence": 60},
+    "rare": {"stay": 40, "absence": 3000, "categories": 10},
+    "always there": {"stay": 1e9, "absence": 1, "categories": 2},
+    "faint fixtures": {"fixtures": [("class 0", 0.3), ("post", 0.2), ("sign", 0.4)]},
+    "middling fixtures": {"fixtures": [("class 0", 0.6), ("post", 0.55)]},
+    "sure fixture": {"fixtures": [("class 0", 0.85)]},
+    "no scores": {"false_alarm": 0.05},
+}
+KEYS = ["recording", "frame", "category"]
+
+
+class Set(NamedTuple):
+    detections: pd.DataFrame
+    frames: pd.DataFrame
+    truth: set[tuple[str, int, str]]
+
+
+def real(data, name):
+    folder = Path(data, "detectors", "sound_events" if name == "sound_events" else "video")
+    events = pd.read_csv(folder / "events.csv", dtype={"recording": str})
+    if name == "sound_events":
+        detections, frames = (
+            pd.read_csv(folder / f"{x}.csv", dtype={"scene": str}).rename(columns={"scene": "recording"})
+            for x in ("detections", "frames")
+        )
+        return Set(detections, frames, cells(events))
+    length = pd.read_csv(folder / "lengths.csv", index_col=0)["frames"][name]
+    return _of_video(name, pd.read_csv(folder / f"{name}.csv"), length, events[events["recording"] == name])
+
+
+def simulated(name, seed=0):
+    video = metagen.simulate_video(**SIMULATED[name], seed=seed)
+    found = _of_video("video", video.detections, len(video.frames), video.events.assign(recording="video"))
+    if name == "no scores":
+        return found._replace(detections=found.detections.drop(columns="score"))
+    return found
+
+
+def _of_video(name, detections, length, events):
+    names = {"frame_index": "frame", "class_name": "category", "confidence": "score"}
+    frames = pd.DataFrame({"recording": name, "frame": range(length)})
+    return Set(detections.rename(columns=names).assign(recording=name), frames, cells(events))
+
+
+def cells(events):
+    rows = events[["recording", "category", "start", "end"]].itertuples(index=False)
+    return {(str(x), t, category) for x, category, start, end in rows for t in range(start, end + 1)}
+
+
+def f1(events, truth):
+    found = cells(events[events["present"] == 1])
+    return 2 * len(found & truth) / (len(found) + len(truth))
+
+
+def answered(questions, truth):
+    """The first ten, as a user who is never wrong would fill them in."""
+    asked = questions.head(10)
+    return asked.assign(present=[x in truth for x in asked[KEYS].itertuples(index=False, name=None)])
+
+
+def rules_of_thumb(detections, frames, truth):
+    """A cut-off, and a majority over a window. The usual rule is the better of 0.5 alone and 0.5
+    over five frames. The tuned rule picks both with the whole truth."""
+    rows = pd.MultiIndex.from_frame(frames[KEYS[:2]])
+    table = detections if "score" in detections else detections.assign(score=1.0)
+    best = table.groupby(KEYS, observed=True)["score"].max().unstack().reindex(rows).fillna(0)
+    there = pd.Series(True, pd.MultiIndex.from_tuples(truth)).unstack(fill_value=False)
+    there = there.reindex(index=rows, columns=best.columns, fill_value=False).to_numpy(bool)
+    place = pd.Series(np.arange(len(rows))).groupby(frames["recording"].to_numpy())
+    first, last = (place.transform(x).to_numpy() for x in ("min", "max"))
+
+    def score(cut, window):
+        sums = np.pad(np.cumsum(best.to_numpy() >= cut, axis=0), ((1, 0), (0, 0)))
+        low = np.maximum(np.arange(len(rows)) - window // 2, first)
+        high = np.minimum(np.arange(len(rows)) + window // 2, last) + 1
+        found = 2 * (sums[high] - sums[low]) > (high - low)[:, None]
+        return 2 * (found & there).sum() / (found.sum() + len(truth))
+
+    cuts = (*np.arange(0.05, 1, 0.05), 0.97, 0.99)
+    tuned = max(score(cut, window) for cut in cuts for window in (1, 3, 5, 9, 15, 31))
+    return {"usual": max(score(0.5, 1), score(0.5, 5)), "tuned": tuned}

@@ -1,0 +1,204 @@
+"""Layer 2 for timelines: is the steady source of this frame real? `reality.py` learns it from the
+answers, as for scenes. A case is a strand in a frame, and an episode a run of steady ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from metajax.io import keys
+from metajax.metagen.detectors import appraisal, reality, scores
+from metajax.metagen.detectors.appraisal import KINDS, UNSCORED, Appraisal, Census
+from metajax.metagen.detectors.judgement import QUESTIONS, Told, best_cut, once_told
+from metajax.metagen.detectors.priors import Priors
+from metajax.metagen.detectors.reality import Belief, Cases, sigmoid
+from metajax.metagen.detectors.timelines.chain import SCORED, SILENT
+from metajax.metagen.detectors.timelines.layout import Layout
+from metajax.metagen.detectors.timelines.persistence import Cells
+from metajax.metagen.detectors.timelines.prior import FEATURES, Prior, Sources
+
+_MOST_CANDIDATES = 20_000
+_NO_SOURCE = -8.0
+_EDGE = 2
+
+
+class Judged(NamedTuple):
+    """The pairs of a category and a frame that may be present, in order, each by its likeliest
+    strand. A pair is a place in a table `[category, frame]`."""
+
+    pair: Int[np.ndarray, " pair"]
+    probability: Float[np.ndarray, " pair"]
+    cases: Cases
+    settled: Bool[np.ndarray, " pair"]
+    """By an answer."""
+    cut: float
+    questions: Int[np.ndarray, " question"]
+    of_boxes: Float[np.ndarray, " box"]
+    belief: Belief
+    prior: Prior
+
+
+def judge(
+    layout: Layout,
+    cells: Cells,
+    told: Told,
+    track: Int[np.ndarray, " box"],
+    priors: Priors,
+    rng: np.random.Generator,
+) -> Judged:
+    cells = _with_those_told(cells, told.pair[told.present])
+    sources, episode = _describe(layout, cells)
+    prior = _appraise(layout, sources, priors)
+    cases = prior.cases(sources, priors)
+    frame = cells.cell % layout.length
+    pair = (layout.category * layout.length).astype(np.int32)[sources.strand] + frame
+    lessons = reality.no_lessons(FEATURES, len(layout.category))
+
+    def likeliest(probability: np.ndarray) -> np.ndarray:
+        if len(layout.category) == layout.categories:
+            return np.arange(len(pair))
+        order = np.argsort(pair - probability.astype(float) / 2, kind="stable")
+        return order[keys.firsts(pair[order])]
+
+    # A no is true of every strand, and a yes is put down to the likeliest.
+    asked = np.flatnonzero(np.isin(pair, told.pair, kind="table"))
+    asked = asked[np.lexsort((-cases.take(asked).given(np.zeros((1, 1)))[0], pair[asked]))]
+    said = told.present[np.searchsorted(told.pair, pair[asked])]
+    asked, said = (x[keys.firsts(pair[asked]) | ~said] for x in (asked, said))
+    telling = cells.steady[asked] > _NO_SOURCE
+    lessons, _ = reality.learn(lessons, cases.take(asked[telling]), said[telling], priors)
+    belief = reality.believe(lessons, priors)
+    probability = _probability(cases, belief)
+
+    answer = _reach(asked, episode, cells.level, priors)
+    settled = answer >= 0
+    own = Told(pair[settled], said[answer[settled]], np.zeros(settled.sum(), bool))
+    probability[settled] = once_told(probability[settled], own, priors.answer_error)
+
+    best = likeliest(probability)
+    best = best[layout.frame[frame[best]] >= 0]
+    inner = np.ones(len(pair), bool)  # whether a thing has quite arrived is hard to say
+    inner[_EDGE:-_EDGE] = episode[: -2 * _EDGE] == episode[2 * _EDGE :]
+    inner |= np.bincount(episode)[episode] <= 2 * _EDGE
+    open_ = best[(inner & ~settled)[best]]
+    if len(open_) > _MOST_CANDIDATES:
+        open_ = np.sort(rng.choice(open_, _MOST_CANDIDATES, replace=False, shuffle=False))
+    questions = pair[open_[reality.choose(cases.take(open_), lessons, priors, QUESTIONS)]]
+    of_boxes = _of_boxes(layout, cells, sources, probability, track, prior, belief, priors)
+    return Judged(
+        pair[best],
+        probability[best],
+        cases.take(best),
+        settled[best],
+        best_cut(probability[best]),
+        questions,
+        of_boxes,
+        belief,
+        prior,
+    )
+
+
+def _with_those_told(cells: Cells, present: Int[np.ndarray, " told"]) -> Cells:
+    """The user may have seen what no detector did."""
+    new = np.setdiff1d(present, cells.cell[np.isin(cells.cell, present, kind="table")])
+    places, values = np.searchsorted(cells.cell, new), (new, _NO_SOURCE, 0)
+    return cells._make(np.insert(x, places, y) for x, y in zip(cells, values, strict=True))
+
+
+def _describe(layout: Layout, cells: Cells) -> tuple[Sources, Int[np.ndarray, " cell"]]:
+    """With each cell's episode. A cell that has no source is an episode to itself."""
+    tape, is_steady = layout.tape, cells.steady > 0
+    strand, frame = np.divmod(cells.cell, layout.length)
+    opens = tape.fresh[frame] | ~is_steady
+    opens[1:] |= (np.diff(cells.cell) > 1) | ~is_steady[:-1]
+    opens[:1] = True
+    starts, episode = np.flatnonzero(opens), np.cumsum(opens, dtype=np.int32) - 1
+    symbol = tape.symbol.max(axis=0).ravel()[cells.cell]
+    hits, peak, best = (
+        (np.add.reduceat(symbol > SILENT, starts, dtype=np.int32), *(np.maximum.reduceat(x, starts) for x in (cells.level, symbol)))
+        if len(starts)
+        else (episode, cells.level, symbol)
+    )
+    sources = Sources(
+        strand=strand,
+        steady=cells.steady,
+        level=cells.level,
+        peak=peak[episode],
+        hits=hits[episode],
+        scored=(best >= SCORED)[episode],
+        detected=symbol > SILENT,
+    )
+    return sources, episode
+
+
+def _appraise(layout: Layout, sources: Sources, priors: Priors) -> Prior:
+    count, q = len(layout.category), sigmoid(sources.steady)
+    kind = np.where(sources.scored, scores.level(sources.level), np.int8(UNSCORED))
+    steady = np.bincount(sources.strand * KINDS + kind, q, count * KINDS).reshape(count, KINDS)
+    census = Census(
+        steady.astype(float),
+        np.bincount(kind, (1 - q) * sources.detected, KINDS).astype(float),
+        np.bincount(sources.strand, q * sources.detected, count),
+    )
+    found = appraisal.appraise(census, layout.length, bool(layout.tape.detectors.scored.any()), priors)
+    usual = np.average(np.log(np.clip(sources.hits, 1, priors.peak_of)), weights=q + 1e-9) if len(q) else 0
+    faint = steady[:, : scores.level(np.float32([found.inflation]))[0]].sum()
+    clutter = np.log((faint + 0.02 * steady.sum() + 1) / (steady.sum() + 2) * 2)
+    return Prior(found, float(usual), float(clutter), np.arange(count) >= layout.categories)
+
+
+def _probability(cases: Cases, belief: Belief) -> Float[np.ndarray, " case"]:
+    return reality.probability(cases, belief)
+
+
+def _reach(
+    asked: Int[np.ndarray, " answer"],
+    episode: Int[np.ndarray, " cell"],
+    level: Float[np.ndarray, " cell"],
+    priors: Priors,
+) -> Int[np.ndarray, " cell"]:
+    """The answer that settles each cell, or -1: the nearest in its episode, as far as the source's
+    level stays what it was in the answered frame."""
+    answer, order = np.full(len(episode), -1, np.int32), np.argsort(asked)
+    ordered = asked[order]
+    midpoints = np.concatenate([[0], (ordered[:-1] + ordered[1:]) // 2 + 1, [len(episode)]])
+    for place, (number, cell) in enumerate(zip(order, ordered, strict=True)):
+        low, high = np.searchsorted(episode, episode[cell] + np.array([0, 1], np.int32))
+        if place and ordered[place - 1] >= low:
+            low = midpoints[place]
+        if place + 1 < len(ordered) and ordered[place + 1] < high:
+            high = midpoints[place + 1]
+        others = low + np.flatnonzero(np.abs(level[low:high] - level[cell]) > priors.answer_reach)
+        low, high = others[others < cell].max(initial=low - 1) + 1, others[others > cell].min(initial=high)
+        answer[low:high] = number
+    return answer
+
+
+def _of_boxes(
+    layout: Layout,
+    cells: Cells,
+    sources: Sources,
+    probability: Float[np.ndarray, " cell"],
+    track: Int[np.ndarray, " box"],
+    prior: Prior,
+    belief: Belief,
+    priors: Priors,
+) -> Float[np.ndarray, " box"]:
+    """A frame's best box of a strand is its source's. Any other is also judged as a source of its
+    own, by its score or by the mean of its track's."""
+    boxes = layout.boxes
+    cell = boxes.strand * np.int32(layout.length) + boxes.position
+    if not len(cells.cell):
+        return np.zeros(len(cell), np.float32)
+    place = np.searchsorted(cells.cell, cell).clip(max=len(cells.cell) - 1)
+    found = np.where(cells.cell[place] == cell, probability[place], 0)
+    best = np.zeros((len(layout.seen), len(cells.cell) + 1), np.int16)
+    place[cells.cell[place] != cell] = -1
+    np.maximum.at(best, (boxes.detector, place), boxes.ticks)
+    level, tracked = scores.LOGIT[boxes.ticks], track >= 0
+    mean = np.bincount(track[tracked], level[tracked]) / np.maximum(np.bincount(track[tracked]), 1)
+    level[tracked] = mean[track[tracked]]
+    others = np.flatnonzero((boxes.ticks < best[boxes.detector, place]) & (found > 0))
+    own = sources._make(x[place[others]] for x in sources)._replace(level=level[others], peak=level[others])
+    found[others] = np.minimum(found[others], _probability(prior.cases(own, priors), belief))
+    return found
