@@ -21,6 +21,7 @@ SIMULATED = {
     "faint fixtures": {"fixtures": [("class 0", 0.3), ("post", 0.2), ("sign", 0.4)]},
     "middling fixtures": {"fixtures": [("class 0", 0.6), ("post", 0.55)]},
     "sure fixture": {"fixtures": [("class 0", 0.85)]},
+    "a real thing that is still": {"fixtures": [("parked car", 0.7)]},
     "no scores": {"false_alarm": 0.05},
 }
 KEYS = ["recording", "frame", "category"]
@@ -48,6 +49,8 @@ def real(data, name):
 def simulated(name, seed=0):
     video = metagen.simulate_video(**SIMULATED[name], seed=seed)
     found = _of_video("video", video.detections, len(video.frames), video.events.assign(recording="video"))
+    if name == "a real thing that is still":
+        found.truth.update(("video", frame, "parked car") for frame in video.frames["frame"])
     if name == "no scores":
         return found._replace(detections=found.detections.drop(columns="score"))
     return found

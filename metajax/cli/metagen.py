@@ -7,13 +7,14 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from metajax.cli import audit, options, shell, terminal
+from metajax.cli import audit, options, shell, terminal, timeline
 from metajax.cli.painter import painter
 from metajax.cli.runtime import Cluster
 
 app = typer.Typer(no_args_is_help=True, help="Learn a detector's error rates without labels.")
 
 app.command()(audit.fit)
+app.command()(timeline.timeline)
 
 PerSystem = Annotated[
     bool, Option("--per-system", help="Also write each system's results, as Parquet.")

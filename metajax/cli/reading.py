@@ -42,6 +42,10 @@ Labels = Annotated[
     list[str] | None,
     Option("--label", metavar="VALUE", help="A class that only looks like a missing answer."),
 ]
+Media = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="A video or sound, or a folder of those or of pictures, for the report."),
+]
 Unlisted = Annotated[
     str | None, Option(metavar="empty|unknown", help="What a scene without a row in --truth is.")
 ]

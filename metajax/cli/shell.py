@@ -30,11 +30,12 @@ def run(
     arviz: bool = False,
     cluster: Cluster = ALONE,
     paint: Callable[[Any], Mapping[str, Any]] | None = None,
+    more: Callable[[Any], Mapping[str, bytes]] | None = None,
 ) -> Any:
     """Call the function that `command` names, write its tables and `figures`, and return them.
 
     In a `cluster` of processes, all but the first end here. `paint` draws the figures from the
-    result, if this process does not.
+    result, if this process does not. `more` makes other files of it.
     """
     destination = folder(out)
     if arviz:
@@ -58,6 +59,7 @@ def run(
 
     def write() -> None:
         files = _files(result, paint(result) if paint else _draw(result, figures), arviz)
+        files |= more(result) if more else {}
         aside = scratch if resumable else None
         write_results(
             destination, result.summary, files, overwrite=overwrite, inputs=inputs, scratch=aside

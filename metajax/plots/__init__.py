@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from metajax.plots.spe_behaviour import behaviour, choices
     from metajax.plots.study_curves import figure2
     from metajax.plots.sweep_curves import sweep
+    from metajax.plots.timelines import timeline
 
 # Loaded on demand, so that a figure does not wait for the imports of every model.
 _FIGURES = {
@@ -24,6 +25,7 @@ _FIGURES = {
     "spe_behaviour": ("behaviour", "choices"),
     "study_curves": ("figure2",),
     "sweep_curves": ("sweep",),
+    "timelines": ("timeline",),
 }
 
 
@@ -55,4 +57,5 @@ __all__ = [
     "recovery",
     "roc",
     "sweep",
+    "timeline",
 ]

@@ -74,7 +74,7 @@ class Priors:
     longest_scene: float = 100.0
     rate_error: float = 0.05
 
-    # Timelines (timelines/chain.py and timelines/judging.py)
+    # Timelines (timelines/chain.py and timelines/prior.py)
     arrival: Normal = Normal(-5.0, 1.5)
     arrival_spread: float = 1.5
     departure: Normal = Normal(-3.0, 1.0)
@@ -90,12 +90,13 @@ class Priors:
     longest_gap: float = 10.0
     frame_reality: float = 0.0
     frame_score: float = 1.5
-    frame_peak: float = 0.25
     frame_brevity: float = 0.5
     frame_clutter: float = 0.5
-    frame_lower_group: float = 0.5
+    least_faint: float = 0.02
+    frame_lower_group: float = 1.5
     stillness: Normal = Normal(-1.0, 1.0)
     answer_reach: float = 1.0
+    live_memory: float = 100_000.0
 
     # One class a scene (crowds.py)
     share_spread: float = 1.5
@@ -147,7 +148,6 @@ _RANGES = {
         (1e-3, 0.999),
     ),
     **dict.fromkeys(("frame_reality", "frame_brevity", "frame_clutter", "frame_lower_group"), _ANY),
-    "frame_peak": (0, 1),
     "peak_of": (1, 1e9),
     "group_gap": (0.1, 5),
     "answer_error": (1e-3, 0.49),

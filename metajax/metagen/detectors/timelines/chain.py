@@ -25,12 +25,13 @@ from jaxtyping import Array, Bool, Float, Int
 from metajax.metagen.detectors.priors import Normal, Priors
 from metajax.metagen.detectors.scores import LEVELS
 
-SOURCES = np.linspace(LEVELS[0], LEVELS[-1], 11)
+SOURCES = np.array([-2.6, -1.8, -1.1, -0.55, 0, 0.55, 1.2, 2.1, 3.3, 4.8, 6.5])
+"""Closest where scores are most in doubt."""
 STATES = 1 + len(SOURCES)
 UNSEEN, SILENT, UNSCORED, SCORED = range(4)
 """What a detector made of a frame. A detection with a score is `SCORED` plus its level."""
 SYMBOLS = SCORED + len(LEVELS)
-_NARROWEST = 0.4  # half the step between sources, so that no score falls between them
+_NARROWEST = np.gradient(SOURCES) / 2  # so that no score falls between two sources
 _RAREST = 1e-12
 
 
@@ -151,7 +152,7 @@ def _emissions(
     x, mu = jnp.asarray(LEVELS, float)[:, None], jnp.asarray(SOURCES, float)[None]
     reported = (jnp.arange(len(LEVELS)) >= detector.lowest)[:, None]
     by_chance = chance_shape[:, None] - (x / priors.score_width) ** 2 / 2
-    squares = ((x - mu) / (_NARROWEST + jnp.exp(noise[0]))) ** 2 / priors.score_tail
+    squares = ((x - mu) / (jnp.asarray(_NARROWEST, float)[None] + jnp.exp(noise[0]))) ** 2 / priors.score_tail
     steady = -(priors.score_tail + 1) / 2 * jnp.log1p(squares)
     scores = jax.nn.softmax(jnp.concatenate([by_chance, steady], axis=1), axis=0, where=reported)
     scores = jnp.concatenate([jnp.ones((1, STATES)), scores])[..., None]

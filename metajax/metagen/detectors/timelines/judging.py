@@ -7,19 +7,18 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from metajax.io import keys
-from metajax.metagen.detectors import appraisal, reality, scores
-from metajax.metagen.detectors.appraisal import KINDS, UNSCORED, Appraisal, Census
+from metajax.metagen.detectors import reality, scores
 from metajax.metagen.detectors.judgement import QUESTIONS, Told, best_cut, once_told
 from metajax.metagen.detectors.priors import Priors
-from metajax.metagen.detectors.reality import Belief, Cases, sigmoid
+from metajax.metagen.detectors.reality import Belief, Cases
 from metajax.metagen.detectors.timelines.chain import SCORED, SILENT
 from metajax.metagen.detectors.timelines.layout import Layout
 from metajax.metagen.detectors.timelines.persistence import Cells
-from metajax.metagen.detectors.timelines.prior import FEATURES, Prior, Sources
+from metajax.metagen.detectors.timelines.prior import FEATURES, Prior, Sources, appraise
 
 _MOST_CANDIDATES = 20_000
 _NO_SOURCE = -8.0
-_EDGE = 2
+EDGE = 2
 
 
 class Judged(NamedTuple):
@@ -48,7 +47,8 @@ def judge(
 ) -> Judged:
     cells = _with_those_told(cells, told.pair[told.present])
     sources, episode = _describe(layout, cells)
-    prior = _appraise(layout, sources, priors)
+    still, scored = np.arange(len(layout.category)) >= layout.categories, layout.tape.detectors.scored
+    prior = appraise(sources, still, layout.length, bool(scored.any()), priors)
     cases = prior.cases(sources, priors)
     frame = cells.cell % layout.length
     pair = (layout.category * layout.length).astype(np.int32)[sources.strand] + frame
@@ -68,7 +68,7 @@ def judge(
     telling = cells.steady[asked] > _NO_SOURCE
     lessons, _ = reality.learn(lessons, cases.take(asked[telling]), said[telling], priors)
     belief = reality.believe(lessons, priors)
-    probability = _probability(cases, belief)
+    probability = reality.probability(cases, belief)
 
     answer = _reach(asked, episode, cells.level, priors)
     settled = answer >= 0
@@ -78,8 +78,8 @@ def judge(
     best = likeliest(probability)
     best = best[layout.frame[frame[best]] >= 0]
     inner = np.ones(len(pair), bool)  # whether a thing has quite arrived is hard to say
-    inner[_EDGE:-_EDGE] = episode[: -2 * _EDGE] == episode[2 * _EDGE :]
-    inner |= np.bincount(episode)[episode] <= 2 * _EDGE
+    inner[EDGE:-EDGE] = episode[: -2 * EDGE] == episode[2 * EDGE :]
+    inner |= np.bincount(episode)[episode] <= 2 * EDGE
     open_ = best[(inner & ~settled)[best]]
     if len(open_) > _MOST_CANDIDATES:
         open_ = np.sort(rng.choice(open_, _MOST_CANDIDATES, replace=False, shuffle=False))
@@ -112,43 +112,12 @@ def _describe(layout: Layout, cells: Cells) -> tuple[Sources, Int[np.ndarray, " 
     opens = tape.fresh[frame] | ~is_steady
     opens[1:] |= (np.diff(cells.cell) > 1) | ~is_steady[:-1]
     opens[:1] = True
-    starts, episode = np.flatnonzero(opens), np.cumsum(opens, dtype=np.int32) - 1
+    episode = np.cumsum(opens, dtype=np.int32) - 1
     symbol = tape.symbol.max(axis=0).ravel()[cells.cell]
-    hits, peak, best = (
-        (np.add.reduceat(symbol > SILENT, starts, dtype=np.int32), *(np.maximum.reduceat(x, starts) for x in (cells.level, symbol)))
-        if len(starts)
-        else (episode, cells.level, symbol)
-    )
-    sources = Sources(
-        strand=strand,
-        steady=cells.steady,
-        level=cells.level,
-        peak=peak[episode],
-        hits=hits[episode],
-        scored=(best >= SCORED)[episode],
-        detected=symbol > SILENT,
-    )
+    detected = symbol > SILENT
+    hits, scored = (np.bincount(episode, x).astype(np.int32)[episode] for x in (detected, symbol >= SCORED))
+    sources = Sources(strand, cells.steady, cells.level, hits, scored > 0, detected)
     return sources, episode
-
-
-def _appraise(layout: Layout, sources: Sources, priors: Priors) -> Prior:
-    count, q = len(layout.category), sigmoid(sources.steady)
-    kind = np.where(sources.scored, scores.level(sources.level), np.int8(UNSCORED))
-    steady = np.bincount(sources.strand * KINDS + kind, q, count * KINDS).reshape(count, KINDS)
-    census = Census(
-        steady.astype(float),
-        np.bincount(kind, (1 - q) * sources.detected, KINDS).astype(float),
-        np.bincount(sources.strand, q * sources.detected, count),
-    )
-    found = appraisal.appraise(census, layout.length, bool(layout.tape.detectors.scored.any()), priors)
-    usual = np.average(np.log(np.clip(sources.hits, 1, priors.peak_of)), weights=q + 1e-9) if len(q) else 0
-    faint = steady[:, : scores.level(np.float32([found.inflation]))[0]].sum()
-    clutter = np.log((faint + 0.02 * steady.sum() + 1) / (steady.sum() + 2) * 2)
-    return Prior(found, float(usual), float(clutter), np.arange(count) >= layout.categories)
-
-
-def _probability(cases: Cases, belief: Belief) -> Float[np.ndarray, " case"]:
-    return reality.probability(cases, belief)
 
 
 def _reach(
@@ -199,6 +168,6 @@ def _of_boxes(
     mean = np.bincount(track[tracked], level[tracked]) / np.maximum(np.bincount(track[tracked]), 1)
     level[tracked] = mean[track[tracked]]
     others = np.flatnonzero((boxes.ticks < best[boxes.detector, place]) & (found > 0))
-    own = sources._make(x[place[others]] for x in sources)._replace(level=level[others], peak=level[others])
-    found[others] = np.minimum(found[others], _probability(prior.cases(own, priors), belief))
+    own = sources._make(x[place[others]] for x in sources)._replace(level=level[others])
+    found[others] = np.minimum(found[others], reality.probability(prior.cases(own, priors), belief))
     return found

@@ -24,7 +24,7 @@ from metajax.metagen.detectors.timelines.chain import SILENT, Detectors, Frames,
 _MOST_PIECES, _PIECE = 1024, 256
 # A frame is judged with at least `_MARGIN` frames on each side, by when the chain has forgotten.
 _JUDGED, _MARGIN = 1792, 128
-_LANES, _THREADS = 64, 2
+_LANES, _THREADS, _FEWEST_STRANDS = 64, 2, 32
 _NEGLIGIBLE = -4.0
 
 
@@ -63,7 +63,7 @@ class _Sample(NamedTuple):
 
 def learn(tape: Tape, priors: Priors) -> Chains:
     """The mode of the posterior."""
-    shapes = chain.shapes(len(tape.symbol), padded_length(max(tape.symbol.shape[1], 8)))
+    shapes = chain.shapes(len(tape.symbol), padded_length(max(tape.symbol.shape[1], _FEWEST_STRANDS)))
     sample = _sample(tape)
     halves = jax.device_put([jax.tree.map(lambda x, i=i: x[i], sample) for i in range(len(sample.strand))])
     terms = float(sample.weight.sum()) * _PIECE
