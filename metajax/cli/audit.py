@@ -1,7 +1,8 @@
 """`metajax metagen fit`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,6 +10,8 @@ from metajax.cli import options, reading, shell, terminal
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from metajax.metagen import Audit, Timeline
 
 _MOST_ROWS = 20
 _FIGURES = "rates", "calibration", "confusion"
@@ -49,6 +52,7 @@ def fit(
     model: Annotated[str, Option(metavar="real|paper")] = "real",
     method: Annotated[str | None, Option(metavar="smc|paper|em", help="For --model paper.")] = None,
     min_score: Annotated[float | None, Option(help="A cut-off for --model paper.")] = None,
+    media: reading.Media = None,
     interval: options.Interval = 0.9,
     unlisted: reading.Unlisted = None,
     files_are: reading.FilesAre = None,
@@ -82,7 +86,14 @@ def fit(
             raise ValueError(
                 f"--out lies in {folder}, all of which is read as detections: choose another"
             )
-    audit = shell.run("metagen fit", arguments, out, overwrite, figures=_FIGURES)
+    audit = shell.run(
+        "metagen fit",
+        arguments,
+        out,
+        overwrite,
+        figures=_FIGURES,
+        more=lambda x: report_file(x, media),
+    )
 
     summary = audit.summary
     if "columns" in summary["inputs"][0]:
@@ -91,9 +102,8 @@ def fit(
         "{scenes:,} scenes, {frames:,} frames: kept {kept:,} of {detections:,} detections, "
         "and inferred {inferred:,} objects that were never detected".format(**summary["counts"])
     )
-    _print_rates(audit.rates)
-    for status, found in summary["statuses"].items():
-        print(f"{status.capitalize()} ({found['meaning']}): {_some(found['categories'])}")
+    print_rates(audit.rates)
+    say_statuses(summary)
     if not summary["identified"]:
         print("No rate can be learned, so the probabilities rest on the priors alone.")
     if audit.accuracy is not None:
@@ -110,7 +120,18 @@ def fit(
     terminal.say_where(out)
 
 
-def _print_rates(rates: DataFrame) -> None:
+def report_file(result: Audit | Timeline, media: Path | None) -> dict[str, bytes]:
+    from metajax import metagen
+
+    return {"report.html": metagen.report(result, media).encode()}
+
+
+def say_statuses(summary: Mapping[str, Any]) -> None:
+    for status, found in summary["statuses"].items():
+        print(f"{status.capitalize()} ({found['meaning']}): {_some(found['categories'])}")
+
+
+def print_rates(rates: DataFrame) -> None:
     shown = rates.head(_MOST_ROWS)
     names = [name for name in ("detector", "category") if name in rates]
     cells = [shown[name].astype(str) for name in names]
@@ -118,6 +139,9 @@ def _print_rates(rates: DataFrame) -> None:
         bounds = zip(*(shown[name + end] for end in ("", "_low", "_high")), strict=True)
         cells.append(["{:.3f} ({:.3f}-{:.3f})".format(*x) if x[0] == x[0] else "" for x in bounds])
     header = [*names, "false alarms", "misses", "prevalence"]
+    for name in ("threshold", "precision", "recall") if "threshold" in rates else ():
+        header.append(name)
+        cells.append([f"{x:.2f}" if x == x else "" for x in shown[name]])
     terminal.print_table(header, list(zip(*cells, strict=True)))
     if len(rates) > len(shown):
         print(f"rates.csv has {len(rates) - len(shown):,} more rows")

@@ -48,12 +48,12 @@ def rates(audit: Any) -> Figure:
         axes.set(xlim=(0, 1 if name == "miss" else None), ylim=(len(names) - 0.5, -0.5))
         axes.xaxis.set_major_locator(MaxNLocator(4))
         shown = names if column == 0 else []
-        axes.set_yticks(range(len(shown)), _labels(shown))
+        axes.set_yticks(range(len(shown)), short_labels(shown))
     if len(detectors) > 1:
         lines = figure.axes[0].lines
         figure.legend(
             lines,
-            _labels(detectors),
+            short_labels(detectors),
             loc="upper center",
             ncols=len(lines),
             frameon=False,
@@ -89,7 +89,7 @@ def confusion(audit: Any) -> Figure | None:
     figure = Figure(figsize=(side + 0.6, side), layout="constrained")
     axes = figure.add_subplot()
     image = axes.imshow(table.to_numpy().reshape(len(names), -1), cmap="Blues", vmin=0, vmax=1)
-    labels = _labels([name or "(nothing)" for name in names])
+    labels = short_labels([name or "(nothing)" for name in names])
     axes.set_xticks(range(len(names)), labels, rotation=90)
     axes.set_yticks(range(len(names)), labels)
     figure.colorbar(image, shrink=0.7).ax.tick_params(labelsize=style.TEXT_SIZE - 1)
@@ -102,13 +102,13 @@ def _crowd(table: Any, names: list[str]) -> Figure:
     for name, colour in zip(names, _COLOURS, strict=False):
         own = table[table["category"] == name]
         axes.plot(own["false_alarm"], own["miss"], "o", color=colour, markersize=3, alpha=0.6)
-    axes.legend(axes.lines, _labels(names[: len(_COLOURS)]), frameon=False, fontsize=7)
+    axes.legend(axes.lines, short_labels(names[: len(_COLOURS)]), frameon=False, fontsize=7)
     title = f"Each of {table['detector'].nunique():,} sources"
     style.label_panel(axes, "", title, "false alarms per frame", "misses per frame")
     axes.set(xlim=(0, None), ylim=(0, None))
     return figure
 
 
-def _labels(names: Any) -> list[str]:
+def short_labels(names: Any) -> list[str]:
     short = (x if len(x) <= _LONGEST_NAME else x[: _LONGEST_NAME - 1] + "…" for x in names)
     return list(map(style.literal, short))

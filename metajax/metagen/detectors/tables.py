@@ -12,7 +12,7 @@ from metajax.metagen.detectors.rates import Rates
 from metajax.metagen.detectors.scores import THRESHOLDS
 from metajax.metagen.detectors.state import Learned
 
-_WORTH_LISTING = 0.1
+WORTH_LISTING = 0.1
 
 
 def scenes(
@@ -20,7 +20,7 @@ def scenes(
 ) -> pd.DataFrame:
     """Every pair that was detected, is judged present, or may well be."""
     detected = evidence.detected()
-    listed = judged.present | (judged.probability >= _WORTH_LISTING) | (detected > 0)
+    listed = judged.present | (judged.probability >= WORTH_LISTING) | (detected > 0)
     if NOTHING in categories:
         listed[:, categories.index(NOTHING)] = False
     pair = np.flatnonzero(listed)
@@ -42,8 +42,8 @@ def verdicts(found: Detections, judged: Judgement, categories: list[str]) -> pd.
     pair += codes(boxes["category"], categories)
     kept = judged.present.ravel()[pair].astype(np.int8)
     return boxes[["row", "scene", "frame", "detector", "category", "score"]].assign(
-        probability=_rounded(judged.probability.ravel()[pair]),
-        verdict=_named(kept, ["false alarm", "kept"]),
+        probability=rounded(judged.probability.ravel()[pair]),
+        verdict=named(kept, ["false alarm", "kept"]),
     )
 
 
@@ -55,7 +55,7 @@ def review(
     errors, worst = doubt.sum(axis=1), doubt.argmax(axis=1)
     order = np.argsort(-errors, kind="stable")
     table = _pairs(found, judged, categories, order * len(categories) + worst[order])
-    table.insert(1, "expected_errors", _rounded(errors[order]))
+    table.insert(1, "expected_errors", rounded(errors[order]))
     return table.assign(frames=evidence.frames[order])
 
 
@@ -64,8 +64,8 @@ def rates(estimates: Rates, learned: Learned) -> tuple[pd.DataFrame, pd.DataFram
     detector, category, threshold = (x.ravel() for x in np.indices(estimates.miss.shape[1:]))
     table = pd.DataFrame(
         {
-            "detector": _named(detector, learned.detectors),
-            "category": _named(category, learned.categories),
+            "detector": named(detector, learned.detectors),
+            "category": named(category, learned.categories),
             "score": THRESHOLDS[threshold],
             **_with_interval("false_alarm", estimates.false_alarm),
             **_with_interval("miss", estimates.miss),
@@ -85,9 +85,9 @@ def confusion(estimates: Rates, learned: Learned) -> pd.DataFrame | None:
     detector, truth, label = (x.ravel() for x in np.indices(estimates.confusion.shape[1:]))
     return pd.DataFrame(
         {
-            "detector": _named(detector, learned.detectors),
-            "category": _named(truth, learned.categories),
-            "label": _named(label, learned.categories),
+            "detector": named(detector, learned.detectors),
+            "category": named(truth, learned.categories),
+            "label": named(label, learned.categories),
             **_with_interval("probability", estimates.confusion),
         }
     )
@@ -99,8 +99,8 @@ def _pairs(
     scene, category = np.divmod(pair.astype(np.int32), len(categories))
     columns = {
         "scene": pd.Categorical.from_codes(scene, dtype=found.boxes["scene"].array.dtype),
-        "category": _named(category, categories),
-        "probability": _rounded(judged.probability.ravel()[pair]),
+        "category": named(category, categories),
+        "probability": rounded(judged.probability.ravel()[pair]),
         "present": judged.present.ravel()[pair].astype(np.int8),
     }
     return pd.DataFrame(columns, copy=False)
@@ -110,10 +110,10 @@ def _with_interval(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), values.reshape(3, -1), strict=True))
 
 
-def _named(places: np.ndarray, names: list[str]) -> pd.Categorical:
+def named(places: np.ndarray, names: list[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(places, pd.Index(names, dtype=str), validate=False)
 
 
-def _rounded(probability: np.ndarray) -> np.ndarray:
+def rounded(probability: np.ndarray) -> np.ndarray:
     wide = probability.astype(float)
     return wide.round(6, out=wide)
