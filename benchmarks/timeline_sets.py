@@ -38,17 +38,23 @@ def real(data, name):
     events = pd.read_csv(folder / "events.csv", dtype={"recording": str})
     if name == "sound_events":
         detections, frames = (
-            pd.read_csv(folder / f"{x}.csv", dtype={"scene": str}).rename(columns={"scene": "recording"})
+            pd.read_csv(folder / f"{x}.csv", dtype={"scene": str}).rename(
+                columns={"scene": "recording"}
+            )
             for x in ("detections", "frames")
         )
         return Set(detections, frames, cells(events))
     length = pd.read_csv(folder / "lengths.csv", index_col=0)["frames"][name]
-    return _of_video(name, pd.read_csv(folder / f"{name}.csv"), length, events[events["recording"] == name])
+    return _of_video(
+        name, pd.read_csv(folder / f"{name}.csv"), length, events[events["recording"] == name]
+    )
 
 
 def simulated(name, seed=0):
     video = metagen.simulate_video(**SIMULATED[name], seed=seed)
-    found = _of_video("video", video.detections, len(video.frames), video.events.assign(recording="video"))
+    found = _of_video(
+        "video", video.detections, len(video.frames), video.events.assign(recording="video")
+    )
     if name == "a real thing that is still":
         found.truth.update(("video", frame, "parked car") for frame in video.frames["frame"])
     if name == "no scores":
@@ -64,7 +70,9 @@ def _of_video(name, detections, length, events):
 
 def cells(events):
     rows = events[["recording", "category", "start", "end"]].itertuples(index=False)
-    return {(str(x), t, category) for x, category, start, end in rows for t in range(start, end + 1)}
+    return {
+        (str(x), t, category) for x, category, start, end in rows for t in range(start, end + 1)
+    }
 
 
 def f1(events, truth):
@@ -75,7 +83,9 @@ def f1(events, truth):
 def answered(questions, truth):
     """The first ten, as a user who is never wrong would fill them in."""
     asked = questions.head(10)
-    return asked.assign(present=[x in truth for x in asked[KEYS].itertuples(index=False, name=None)])
+    return asked.assign(
+        present=[x in truth for x in asked[KEYS].itertuples(index=False, name=None)]
+    )
 
 
 def rules_of_thumb(detections, frames, truth):

@@ -44,7 +44,10 @@ Labels = Annotated[
 ]
 Media = Annotated[
     Path | None,
-    Option(metavar="PATH", help="A video or sound, or a folder of those or of pictures, for the report."),
+    Option(
+        metavar="PATH",
+        help="A video or sound, or a folder of those or of pictures, for the report.",
+    ),
 ]
 Unlisted = Annotated[
     str | None, Option(metavar="empty|unknown", help="What a scene without a row in --truth is.")

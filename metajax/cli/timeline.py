@@ -16,17 +16,25 @@ _FIGURES = ("timeline",)
 
 
 def timeline(
-    detections: Annotated[list[Path], Argument(help="Tables, or detectors' own output files or folders.")],
+    detections: Annotated[
+        list[Path], Argument(help="Tables, or detectors' own output files or folders.")
+    ],
     out: options.Out,
     frames: Annotated[
-        Path | None, Option(metavar="FILE", help="Every frame analysed, those without detections too.")
+        Path | None,
+        Option(metavar="FILE", help="Every frame analysed, those without detections too."),
     ] = None,
     answers: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Saved from report.html, or a filled-in questions.csv. Repeat it for several."),
+        Option(
+            metavar="FILE",
+            help="Saved from report.html, or a filled-in questions.csv. Repeat it for several.",
+        ),
     ] = None,
     media: reading.Media = None,
-    fps: Annotated[float | None, Option(help="Frames a second, for clock times. --media may tell.")] = None,
+    fps: Annotated[
+        float | None, Option(help="Frames a second, for clock times. --media may tell.")
+    ] = None,
     classes: Annotated[Path | None, Option(metavar="FILE", help="Names for class ids.")] = None,
     interval: options.Interval = 0.9,
     files_are: reading.FilesAre = None,
@@ -62,15 +70,21 @@ def timeline(
     if "columns" in summary["inputs"][0]:
         terminal.say_columns(summary["inputs"][0])
     print(
-        "{frames:,} frames: {events:,} events; kept {kept:,} of {detections:,} detections".format(**summary["counts"])
+        "{frames:,} frames: {events:,} events; kept {kept:,} of {detections:,} detections".format(
+            **summary["counts"]
+        )
     )
-    rates = result.rates[result.rates["category"].isin(result.events["category"][result.events["present"] == 1])]
+    rates = result.rates[
+        result.rates["category"].isin(result.events["category"][result.events["present"] == 1])
+    ]
     if len(rates):
         audit.print_rates(rates.sort_values("prevalence", ascending=False, kind="stable"))
     audit.say_statuses(summary)
     reading.say_notes(summary)
     if len(result.questions):
-        print(f"Open {Path(out, 'report.html')}, answer ten questions, and give the file back with --answers.")
+        print(
+            f"Open {Path(out, 'report.html')}, answer ten questions, and give the file back with --answers."
+        )
     terminal.say_where(out)
 
 

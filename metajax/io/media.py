@@ -42,13 +42,17 @@ class Media:
             for kinds in (paths.IMAGES, VIDEOS + SOUNDS)
         )
         if not self._pictures and not self._recordings:
-            raise ValueError(f"--media {root}: expected a video, a sound, or a folder of such or of pictures")
+            raise ValueError(
+                f"--media {root}: expected a video, a sound, or a folder of such or of pictures"
+            )
 
     def recordings(self, names: Sequence[str], *, alone: bool) -> list[Path | None]:
         """If there is one recording and one file, they go together whatever their names."""
         if alone and len(self._recordings) == 1:
             return [*self._recordings.values()] * len(names)
-        return _look_up(names, {str(Path(x).with_suffix("")): y for x, y in self._recordings.items()})
+        return _look_up(
+            names, {str(Path(x).with_suffix("")): y for x, y in self._recordings.items()}
+        )
 
     def picture(self, recording: str, frame: str, *, alone: bool) -> Path | None:
         """By its name, or by the number at the end of it, as in `clip/frame_0012.jpg`."""

@@ -18,12 +18,12 @@ from metajax.metagen.validation import Status
 if TYPE_CHECKING:
     from metajax.metagen.detectors.fit import Audit, fit
     from metajax.metagen.detectors.priors import Priors
+    from metajax.metagen.detectors.reports.page import report
     from metajax.metagen.detectors.simulation import SimulatedDetections, simulate_detections
     from metajax.metagen.detectors.state import Learned
+    from metajax.metagen.detectors.timelines import live
     from metajax.metagen.detectors.timelines.simulation import SimulatedVideo, simulate_video
     from metajax.metagen.detectors.timelines.timeline import Timeline, timeline
-    from metajax.metagen.detectors.reports.page import report
-    from metajax.metagen.detectors.timelines import live
 
 # These read tables. The kernels and the study neither wait for those libraries nor need them.
 _ON_DEMAND = {
@@ -68,17 +68,17 @@ __all__ = [
     "Study",
     "Sweep",
     "Timeline",
-    "live",
-    "report",
-    "simulate_video",
-    "timeline",
     "fit",
     "infer",
     "init",
+    "live",
     "paper_model",
+    "report",
     "simulate",
     "simulate_detections",
+    "simulate_video",
     "step",
     "study",
     "sweep",
+    "timeline",
 ]

@@ -42,22 +42,34 @@ def timeline(result: Events) -> Figure:
     labels = short_labels(names)
     margin = (0.25 + 0.065 * max(map(len, labels), default=0)) / style.PAGE_WIDTH
     axes = figure.add_axes((margin, 0.5 / height, 0.98 - margin, 1 - 0.9 / height))
-    corners = np.stack([[left, left, right, right], row + np.array([-0.4, 0.4, 0.4, -0.4])[:, None]]).T
+    corners = np.stack(
+        [[left, left, right, right], row + np.array([-0.4, 0.4, 0.4, -0.4])[:, None]]
+    ).T
     for present, colour in enumerate((_DOUBTFUL, style.BLUE)):
         own = corners[(row >= 0) & (events["present"] == present)]
         axes.add_collection(PolyCollection(own, color=colour, linewidth=0.2), autolim=False)
     axes.set_yticks(range(len(names)), labels)
     starts = offsets + clocks["start"]
-    axes.set(xlim=(starts.iloc[0], starts.iloc[0] + lengths.sum()), ylim=(max(len(names), 1) - 0.4, -0.6))
+    axes.set(
+        xlim=(starts.iloc[0], starts.iloc[0] + lengths.sum()), ylim=(max(len(names), 1) - 0.4, -0.6)
+    )
     unit, rate = "frame", clocks["frame_rate"].iloc[0]
     if len(clocks) > 1:
         axes.vlines(starts.iloc[1:], -1, len(names), style.GREY, linewidth=0.5)
-        axes.set_xticks(starts + lengths / 2, [style.literal(str(x)[-120 // len(clocks) :]) for x in clocks.index])
-        unit = "recording" + f" (the first {len(clocks)} of {len(result.recordings):,})" * (len(clocks) < len(result.recordings))
+        axes.set_xticks(
+            starts + lengths / 2,
+            [style.literal(str(x)[-120 // len(clocks) :]) for x in clocks.index],
+        )
+        unit = "recording" + f" (the first {len(clocks)} of {len(result.recordings):,})" * (
+            len(clocks) < len(result.recordings)
+        )
     elif rate > 0 and rate != 1:
         unit += f" ({rate:.4g} a second)"
     left_out = f" ({len(names)} of {len(order):,} categories)" * (len(order) > len(names))
     style.label_panel(axes, "", f"Events{left_out}" if len(names) else "No events", unit)
-    keys = [Patch(color=style.BLUE, label="present"), Patch(color=_DOUBTFUL, label="doubtful, judged absent")]
+    keys = [
+        Patch(color=style.BLUE, label="present"),
+        Patch(color=_DOUBTFUL, label="doubtful, judged absent"),
+    ]
     figure.legend(handles=keys, loc="upper right", ncols=2, frameon=False, fontsize=7)
     return figure

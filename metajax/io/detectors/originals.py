@@ -96,14 +96,19 @@ def cleaned(opened: Sequence[Original], kept: Kept) -> CleanedFile | pd.DataFram
         parts += original.keeping(own).items()
     if len(parts) == 1:
         ((path, content),) = parts
-        return CleanedFile(f"cleaned{path.suffix}", content) if isinstance(content, bytes) else content
+        return (
+            CleanedFile(f"cleaned{path.suffix}", content) if isinstance(content, bytes) else content
+        )
     root = os.path.commonpath([path.absolute().parent for path, _ in parts] or ["."])
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for number, (path, content) in enumerate(parts, start=1):
             name = path.absolute().relative_to(root)
             if isinstance(content, pd.DataFrame):
-                name, content = name.with_name(f"{name.stem} {number}.csv"), content.to_csv(index=False).encode()
+                name, content = (
+                    name.with_name(f"{name.stem} {number}.csv"),
+                    content.to_csv(index=False).encode(),
+                )
             archive.writestr(name.as_posix(), content)
     return CleanedFile("cleaned.zip", packed.getvalue())
 
@@ -142,7 +147,9 @@ def _of_table(
             return {source: whole.drop(gone)}
         if source.suffix.lower() == ".parquet":
             table, sink = pyarrow.parquet.read_table(source), pa.BufferOutputStream()
-            pyarrow.parquet.write_table(table.take(np.delete(np.arange(len(table)), gone - 1)), sink)
+            pyarrow.parquet.write_table(
+                table.take(np.delete(np.arange(len(table)), gone - 1)), sink
+            )
             return {source: sink.getvalue().to_pybytes()}
         return {source: _without_rows(source, gone, misfit)}
 
@@ -155,10 +162,17 @@ def _of_table(
         if columns or not names.isdisjoint(map(cells.simplify, output.notes["ignored_columns"])):
             own = {role: used[role] for role in ("frame", "category") if role in used}
             table = read_table(
-                source, [list(own)], ROLES, columns={**own, **columns}, aliases=_ALIASES,
-                others=False, may_be_empty=True,
+                source,
+                [list(own)],
+                ROLES,
+                columns={**own, **columns},
+                aliases=_ALIASES,
+                others=False,
+                may_be_empty=True,
             )
-    return found if table is None else _with_boxes(found, table, table.rows.get_indexer(pd.Index(row)))
+    return (
+        found if table is None else _with_boxes(found, table, table.rows.get_indexer(pd.Index(row)))
+    )
 
 
 def _with_boxes(found: Original, table: Table, places: np.ndarray) -> Original:
@@ -185,7 +199,9 @@ def _without_rows(path: Path, rows: np.ndarray, misfit: delimited.Misfit) -> byt
     row = np.arange(1, len(lines) + 1)
     if b'"' in content and misfit([])[0]:  # a quoted cell may run over several lines
         header = delimited.find_header(file, misfit)
-        body = csv.reader(lines[header.last_line :], delimiter=header.separator, skipinitialspace=True)
+        body = csv.reader(
+            lines[header.last_line :], delimiter=header.separator, skipinitialspace=True
+        )
         spans = np.diff([0, *(body.line_num for _ in body)]).astype(int)
         row[: header.last_line] = 0
         row[header.last_line :] = header.row + 1 + np.arange(len(spans)).repeat(spans)
@@ -230,12 +246,20 @@ def _of_megadetector(path: Path, blank: Original) -> Original:
             if "max_detection_conf" in now[image]:
                 best = max((float(x.get("conf", 0)) for x in left), default=0.0)
                 now[image]["max_detection_conf"] = best
-        return {path: json.dumps(whole | {"images": now} if document.fields else now, indent=1).encode()}
+        return {
+            path: json.dumps(whole | {"images": now} if document.fields else now, indent=1).encode()
+        }
 
-    boxes = msgspec.convert([images[i]["detections"][j] for i, j in places], list[_Result], strict=False)
-    rates = pd.to_numeric(pd.Series([images[i].get("frame_rate") for i, _ in places], dtype=object), errors="coerce")
+    boxes = msgspec.convert(
+        [images[i]["detections"][j] for i, j in places], list[_Result], strict=False
+    )
+    rates = pd.to_numeric(
+        pd.Series([images[i].get("frame_rate") for i, _ in places], dtype=object), errors="coerce"
+    )
     return blank._replace(
-        corners=_from_sizes([x.bbox for x in boxes]), frame_rate=rates.to_numpy(float), keeping=keeping
+        corners=_from_sizes([x.bbox for x in boxes]),
+        frame_rate=rates.to_numpy(float),
+        keeping=keeping,
     )
 
 
@@ -250,6 +274,8 @@ def _of_labels(paths: Sequence[Path], blank: Original) -> Original:
             for path, own in lines.items()
         }
 
-    boxes = np.array([line.split()[1:5] for own in lines.values() for line in own], float).reshape(-1, 4)
+    boxes = np.array([line.split()[1:5] for own in lines.values() for line in own], float).reshape(
+        -1, 4
+    )
     boxes[:, :2] -= boxes[:, 2:] / 2
     return blank._replace(corners=_from_sizes(boxes), keeping=keeping)

@@ -77,7 +77,9 @@ def read_recordings(
         every = np.arange(len(joined.places), len(recording))
         looks += [(every, np.full(len(every), x)) for x in others]
     elif "detector" in chosen.entries:
-        listed = chosen.entries[np.isin(np.append(detector, -1)[chosen.entries["detector"]], others)]
+        listed = chosen.entries[
+            np.isin(np.append(detector, -1)[chosen.entries["detector"]], others)
+        ]
         looks.append((listed["place"].to_numpy(), detector[listed["detector"]]))
     else:
         every = chosen.entries["place"].to_numpy()
@@ -87,7 +89,9 @@ def read_recordings(
 
     ordered = np.lexsort((order.number, recording))
     same = np.empty(len(ordered), np.int64)
-    same[ordered] = np.cumsum(keys.firsts(recording[ordered]) | keys.firsts(order.number[ordered])) - 1
+    same[ordered] = (
+        np.cumsum(keys.firsts(recording[ordered]) | keys.firsts(order.number[ordered])) - 1
+    )
     used, first, position = np.unique(same[place], return_index=True, return_inverse=True)
     seen = np.zeros((len(detectors), len(used)), bool)
     seen[by, position] = True
@@ -111,7 +115,9 @@ def read_recordings(
             notes["ignored_columns"] = [x for x in notes["ignored_columns"] if x not in taken]
     tracks = pd.api.types.union_categoricals([x.track for x in opened])
     rates = np.concatenate([x.frame_rate for x in opened])[chosen.boxes]
-    stated = pd.Series(rates[rates > 0]).groupby(frames["recording"].array[frame[rates > 0]]).first()
+    stated = (
+        pd.Series(rates[rates > 0]).groupby(frames["recording"].array[frame[rates > 0]]).first()
+    )
     return Recordings(
         found,
         frames,
@@ -128,7 +134,9 @@ def read_recordings(
 
 def _as_scenes[T](roles: Mapping[str, T] | None) -> dict[str, T]:
     named = {role.strip().lower(): role for role in roles or {}}
-    plain = {x: "scene" if x == "recording" else x if x in originals.ROLES else named[x] for x in named}
+    plain = {
+        x: "scene" if x == "recording" else x if x in originals.ROLES else named[x] for x in named
+    }
     return {plain[role.strip().lower()]: x for role, x in (roles or {}).items()}
 
 
@@ -157,11 +165,15 @@ class _Order:
             recording, self.number = _by_names(joined, self.facts, listed)
         first = joined.outputs[0]
         unnamed = "recording" if isinstance(first.source, pd.DataFrame) else Path(first.name).stem
-        scene = labels.encode(recording.mask(recording == "", first.title or unnamed or "recording"))
+        scene = labels.encode(
+            recording.mask(recording == "", first.title or unnamed or "recording")
+        )
         self.recording = scene
         self._refuse(~(np.abs(self.number) < 2**53), "expected a frame's number")
         if self.first_frame is not None:
-            self._refuse(self.number < self.first_frame, f"it is before --first-frame {self.first_frame:g}")
+            self._refuse(
+                self.number < self.first_frame, f"it is before --first-frame {self.first_frame:g}"
+            )
         if listed:
             return Scenes(scene, name)
         sizes, notes = self._fill_in()
@@ -179,7 +191,9 @@ class _Order:
     def _fill_in(self) -> tuple[Int[np.ndarray, " recording"], list[str]]:
         scene, first, step = self.recording, self.facts.first_frame, self.facts.step or 1
         if self.facts.in_seconds:  # windows may overlap
-            step = np.gcd.reduce(np.append(self.number * 1000, step * 1000).round().astype(int)) / 1000
+            step = (
+                np.gcd.reduce(np.append(self.number * 1000, step * 1000).round().astype(int)) / 1000
+            )
         steps = (self.number - (first or 0)) / step
         uneven = np.abs(steps - steps.round()) > 1e-3
         self._refuse(uneven, f"expected a whole number. If frames are times, {_LIST_THEM}")
@@ -203,7 +217,9 @@ class _Order:
         opening = "its first detection" if first is None else f"frame {first:g}"
         notes = [f"without --frames, a recording runs from {opening} to its last detection"]
         if apart := ", ".join(map(str, np.unique(stride[stride > 1]))):
-            notes.append(f"frames with detections are always {apart} apart, so those between were not counted")
+            notes.append(
+                f"frames with detections are always {apart} apart, so those between were not counted"
+            )
         return sizes, notes
 
 

@@ -53,7 +53,9 @@ def _merged(events: pd.DataFrame) -> list[Bar]:
     for present, own in events.groupby("present"):
         left = own["left"].to_numpy().astype(int)
         right = np.maximum((own["left"] + own["width"]).to_numpy().round().astype(int), left + 1)
-        depth = np.cumsum(np.bincount(left, minlength=WIDTH + 2) - np.bincount(right, minlength=WIDTH + 2))
+        depth = np.cumsum(
+            np.bincount(left, minlength=WIDTH + 2) - np.bincount(right, minlength=WIDTH + 2)
+        )
         edges = np.flatnonzero(np.diff(depth > 0, prepend=False)).reshape(-1, 2)
         bars += [Bar(int(a), int(b - a), bool(present), "") for a, b in edges]
     return bars

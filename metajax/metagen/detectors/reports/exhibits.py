@@ -67,7 +67,9 @@ def _picture(picture: Image.Image, moment: Moment, caption: str) -> Exhibit:
         in_shares = max(moment.box) < 2
         scale = small.size if in_shares else (small.width / picture.width,) * 2
         across, down = (sorted(x * scale[axis] for x in moment.box[axis::2]) for axis in (0, 1))
-        ImageDraw.Draw(small).rectangle((across[0], down[0], across[1], down[1]), None, _BOX_COLOUR, 3)
+        ImageDraw.Draw(small).rectangle(
+            (across[0], down[0], across[1], down[1]), None, _BOX_COLOUR, 3
+        )
     content = io.BytesIO()
     small.save(content, "JPEG", quality=80)
     return Exhibit("picture", caption, _address("image/jpeg", content.getvalue()))

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from metajax.io import cells
@@ -66,7 +65,11 @@ def report(result: Timeline | Audit, media: str | os.PathLike[str] | None = None
     kind = _of_timeline(result) if hasattr(result, "events") else _of_audit(result)  # type: ignore[arg-type]
     asked = [] if result.questions is None else result.questions.to_dict("records")
     lines = {_line(x, kind.keys) for x in asked}
-    others = [x for x in result.review.head(_MOST_ROWS).to_dict("records") if _line(x, kind.keys) not in lines]
+    others = [
+        x
+        for x in result.review.head(_MOST_ROWS).to_dict("records")
+        if _line(x, kind.keys) not in lines
+    ]
     rows = [*asked, *[x for x in others if 0.01 < x["probability"] < 0.99][:_DOUBTFUL]]
 
     moments = [kind.moments(x) if media else [] for x in rows]
@@ -87,7 +90,11 @@ def report(result: Timeline | Audit, media: str | os.PathLike[str] | None = None
     rates = result.rates.sort_values("prevalence", ascending=False, kind="stable")
     loader = jinja2.PackageLoader(__package__, "")
     environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     return environment.get_template("page.html").render(
         summary=summary,
@@ -163,7 +170,9 @@ def _of_audit(result: Audit) -> _Kind:
     numbers = np.unique(np.linspace(0, len(names) - 1, _TICKS).round()).astype(int)
     ticks = [(x + 0.5, str(names[x])[-16:]) for x in numbers]
     drawn = [charts.chart("Scenes", events, (0, len(names)), ticks)] if len(events) else []
-    in_windows = isinstance(scenes := result.summary["settings"].get("scenes"), int) or str(scenes).isdigit()
+    in_windows = (
+        isinstance(scenes := result.summary["settings"].get("scenes"), int) or str(scenes).isdigit()
+    )
     # A window is called by its recording and its number, or by the number alone.
     recordings = names.str.replace(r"(^|#)\d+$", "", regex=True) if in_windows else names
     formats = {x["format"] for x in result.summary["inputs"]}
@@ -178,14 +187,20 @@ def _of_audit(result: Audit) -> _Kind:
         for frame in own["frame"].astype(str).head(1 if in_seconds else _FRAMES_OF_A_SCENE):
             number = float(frame) if re.fullmatch(r"\d+(\.\d+)?", frame) else math.nan
             seconds = (number, in_seconds) if in_seconds else None
-            found.append(Moment(recording, frame, math.nan if in_seconds else number - origin, seconds))
-        return found or [Moment(recording, recording, 0 if not (in_seconds or in_windows) else math.nan)]
+            found.append(
+                Moment(recording, frame, math.nan if in_seconds else number - origin, seconds)
+            )
+        return found or [
+            Moment(recording, recording, 0 if not (in_seconds or in_windows) else math.nan)
+        ]
 
     headline = (
         "{scenes:,} scenes of {frames:,} frames. {kept:,} of {detections:,} detections were kept."
     ).format(**result.summary["counts"])
     alone = recordings.nunique() == 1
-    return _Kind(["scene", "category"], headline, drawn, 0, lambda x: f"scene {x['scene']}", moments, alone)
+    return _Kind(
+        ["scene", "category"], headline, drawn, 0, lambda x: f"scene {x['scene']}", moments, alone
+    )
 
 
 def _in_seconds(summary: Mapping[str, Any]) -> float:

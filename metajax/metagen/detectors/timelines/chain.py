@@ -83,7 +83,9 @@ def shapes(detectors: int, categories: int) -> Parameters[tuple[int, ...]]:
     one, own, each, cell = (1,), (categories,), (detectors, 1), (detectors, categories)
     shares = (len(SOURCES), 1), (len(SOURCES), categories)
     of_chance = each, cell, each, (detectors, len(LEVELS))
-    return Parameters(one, own, one, own, one, one, one, *shares, *of_chance, each, cell, each, each)
+    return Parameters(
+        one, own, one, own, one, one, one, *shares, *of_chance, each, cell, each, each
+    )
 
 
 def normals(priors: Priors) -> Parameters[Normal]:
@@ -152,7 +154,9 @@ def _emissions(
     x, mu = jnp.asarray(LEVELS, float)[:, None], jnp.asarray(SOURCES, float)[None]
     reported = (jnp.arange(len(LEVELS)) >= detector.lowest)[:, None]
     by_chance = chance_shape[:, None] - (x / priors.score_width) ** 2 / 2
-    squares = ((x - mu) / (jnp.asarray(_NARROWEST, float)[None] + jnp.exp(noise[0]))) ** 2 / priors.score_tail
+    squares = (
+        (x - mu) / (jnp.asarray(_NARROWEST, float)[None] + jnp.exp(noise[0]))
+    ) ** 2 / priors.score_tail
     steady = -(priors.score_tail + 1) / 2 * jnp.log1p(squares)
     scores = jax.nn.softmax(jnp.concatenate([by_chance, steady], axis=1), axis=0, where=reported)
     scores = jnp.concatenate([jnp.ones((1, STATES)), scores])[..., None]
@@ -175,7 +179,9 @@ def likelihoods(
 def predict(
     move: Float[Array, "state state chain"], belief: Float[Array, "state chain"]
 ) -> Float[Array, "state chain"]:
-    return sum((move[state] * belief[state, None] for state in range(1, STATES)), move[0] * belief[:1])
+    return sum(
+        (move[state] * belief[state, None] for state in range(1, STATES)), move[0] * belief[:1]
+    )
 
 
 def observe(
@@ -202,7 +208,9 @@ def smooth(model: Tables, frames: Frames) -> Smoothed:
         belief, total = observe(jnp.where(is_fresh, model.start, predict(model.move, belief)), own)
         return belief, (belief, total)
 
-    def backward(carry: tuple[Array, Array], frame: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+    def backward(
+        carry: tuple[Array, Array], frame: tuple[Array, ...]
+    ) -> tuple[tuple[Array, Array], Array]:
         (arriving, moves), (own, own_total, own_belief, is_fresh, is_last) = carry, frame
         later = jnp.where(is_last, 1, predict(back, arriving))
         moves += own_belief[:, None] * arriving[None]

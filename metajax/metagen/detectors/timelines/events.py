@@ -17,7 +17,11 @@ def find(layout: Layout, judged: Judged) -> pd.DataFrame:
     category, position = np.divmod(judged.pair[listed], layout.length)
     frame, probability = layout.frame[position], judged.probability[listed]
     present = probability >= judged.cut
-    apart = keys.firsts(category) | keys.firsts(frame - np.arange(len(frame))) | layout.tape.fresh[position]
+    apart = (
+        keys.firsts(category)
+        | keys.firsts(frame - np.arange(len(frame)))
+        | layout.tape.fresh[position]
+    )
     starts = np.flatnonzero(apart | keys.firsts(present))
     lengths = np.diff(starts, append=len(frame))
     sums = np.bincount(np.arange(len(starts)).repeat(lengths), probability)
@@ -36,7 +40,11 @@ def find(layout: Layout, judged: Judged) -> pd.DataFrame:
 
 
 def by_track(
-    events: pd.DataFrame, layout: Layout, judged: Judged, track: Int[np.ndarray, " box"], priors: Priors
+    events: pd.DataFrame,
+    layout: Layout,
+    judged: Judged,
+    track: Int[np.ndarray, " box"],
+    priors: Priors,
 ) -> pd.DataFrame:
     """With a `track`, or -1. A present event becomes one for each track that has kept boxes in it.
 
@@ -46,11 +54,15 @@ def by_track(
     boxes, kept = layout.boxes, (track >= 0) & (judged.of_boxes >= judged.cut)
     if not kept.any():
         return events.assign(track=-1)
-    kept &= boxes.detector == boxes.detector[kept].min()  # two detectors' tracks are the same things
+    kept &= (
+        boxes.detector == boxes.detector[kept].min()
+    )  # two detectors' tracks are the same things
     frame, length = layout.frame[boxes.position[kept]], np.int64(layout.length)
     pair = layout.category[boxes.strand[kept]] * length + frame
     event = np.searchsorted(events["category"] * length + events["start"], pair, "right") - 1
-    own = pd.DataFrame({"event": event, "track": track[kept], "frame": frame, "p": judged.of_boxes[kept]})
+    own = pd.DataFrame(
+        {"event": event, "track": track[kept], "frame": frame, "p": judged.of_boxes[kept]}
+    )
     parts = own.groupby(["event", "track"], as_index=False).agg(
         start=("frame", "min"), end=("frame", "max"), probability=("p", "mean")
     )

@@ -40,7 +40,9 @@ def estimate(
     np.maximum.at(best.ravel(), np.ravel_multi_index(place, best.shape), BIN[boxes.ticks] + 1)
     group, source, real, ends = _groups(layout, judged, rng)
 
-    def expected(values: Float[np.ndarray, "group column"]) -> Float[np.ndarray, "draw category column"]:
+    def expected(
+        values: Float[np.ndarray, "group column"],
+    ) -> Float[np.ndarray, "draw category column"]:
         spans = map(slice, ends[:-1], ends[1:])
         return np.stack([real[:, x] @ values[x] for x in spans], axis=1)
 

@@ -47,7 +47,10 @@ def judge(
 ) -> Judged:
     cells = _with_those_told(cells, told.pair[told.present])
     sources, episode = _describe(layout, cells)
-    still, scored = np.arange(len(layout.category)) >= layout.categories, layout.tape.detectors.scored
+    still, scored = (
+        np.arange(len(layout.category)) >= layout.categories,
+        layout.tape.detectors.scored,
+    )
     prior = appraise(sources, still, layout.length, bool(scored.any()), priors)
     cases = prior.cases(sources, priors)
     frame = cells.cell % layout.length
@@ -115,7 +118,9 @@ def _describe(layout: Layout, cells: Cells) -> tuple[Sources, Int[np.ndarray, " 
     episode = np.cumsum(opens, dtype=np.int32) - 1
     symbol = tape.symbol.max(axis=0).ravel()[cells.cell]
     detected = symbol > SILENT
-    hits, scored = (np.bincount(episode, x).astype(np.int32)[episode] for x in (detected, symbol >= SCORED))
+    hits, scored = (
+        np.bincount(episode, x).astype(np.int32)[episode] for x in (detected, symbol >= SCORED)
+    )
     sources = Sources(strand, cells.steady, cells.level, hits, scored > 0, detected)
     return sources, episode
 
@@ -138,7 +143,10 @@ def _reach(
         if place + 1 < len(ordered) and ordered[place + 1] < high:
             high = midpoints[place + 1]
         others = low + np.flatnonzero(np.abs(level[low:high] - level[cell]) > priors.answer_reach)
-        low, high = others[others < cell].max(initial=low - 1) + 1, others[others > cell].min(initial=high)
+        low, high = (
+            others[others < cell].max(initial=low - 1) + 1,
+            others[others > cell].min(initial=high),
+        )
         answer[low:high] = number
     return answer
 

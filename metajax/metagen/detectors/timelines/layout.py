@@ -58,7 +58,10 @@ def lay_out(read: Recordings, names: Learned, priors: Priors) -> Layout:
             f"{MOST_PAIRS // len(names.detectors):,} pairs: split the recordings"
         )
 
-    ticks, detector = scores.ticks(table["score"].to_numpy()), codes(table["detector"], names.detectors)
+    ticks, detector = (
+        scores.ticks(table["score"].to_numpy()),
+        codes(table["detector"], names.detectors),
+    )
     boxes = Boxes(strand, position[read.frame], detector, ticks)
     frame, seen = np.full(length, -1, np.int32), np.zeros((len(read.seen), length), bool)
     frame[position], seen[:, position] = np.arange(len(position)), read.seen
@@ -69,8 +72,12 @@ def lay_out(read: Recordings, names: Learned, priors: Priors) -> Layout:
     symbol = np.where(knows[:, of_strand, None] & seen[:, None], np.int8(SILENT), np.int8(UNSEEN))
     scored = np.array(names.scored, bool)
     own = chain.symbols(np.where(scored[detector], ticks / scores.TICKS, np.nan), priors)
-    np.maximum.at(symbol.ravel(), np.ravel_multi_index((detector, strand, boxes.position), symbol.shape), own)
-    levels = pd.Series(own - chain.SCORED)[own >= chain.SCORED].groupby(detector[own >= chain.SCORED])
+    np.maximum.at(
+        symbol.ravel(), np.ravel_multi_index((detector, strand, boxes.position), symbol.shape), own
+    )
+    levels = pd.Series(own - chain.SCORED)[own >= chain.SCORED].groupby(
+        detector[own >= chain.SCORED]
+    )
     lowest = levels.min().reindex(range(len(scored)), fill_value=0).to_numpy(np.int32)
     tape = Tape(symbol, fresh, Detectors(scored, lowest))
     return Layout(tape, of_strand, count, position, frame, seen, boxes)
@@ -85,7 +92,9 @@ def _positions(
     apart = pd.Series(np.diff(number, prepend=number[0]), dtype=float).mask(starts)
     steps = (apart / apart.groupby(recording).transform("median")).round().to_numpy()
     afresh = starts | (steps > priors.longest_gap)
-    position = np.cumsum(np.where(afresh, 1, np.maximum(steps, 1)).astype(np.int32), dtype=np.int32) - 1
+    position = (
+        np.cumsum(np.where(afresh, 1, np.maximum(steps, 1)).astype(np.int32), dtype=np.int32) - 1
+    )
     fresh = np.zeros(position[-1] + 1, bool)
     fresh[position] = afresh
     return position, fresh

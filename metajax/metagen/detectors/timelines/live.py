@@ -76,7 +76,9 @@ def init(
         names, detectors, chains, prior, belief, earlier = categories
         count, priors = len(names), priors or earlier
         shapes = chain.shapes(len(detectors.scored), count)
-        parameters = shapes._make(x[tuple(map(slice, y))] for x, y in zip(chains.parameters, shapes, strict=True))
+        parameters = shapes._make(
+            x[tuple(map(slice, y))] for x, y in zip(chains.parameters, shapes, strict=True)
+        )
         counts = jax.tree.map(lambda x: x[..., :count], chains.counts)
     else:
         count = len(categories) if isinstance(categories, Sequence) else categories
@@ -86,27 +88,39 @@ def init(
         nothing = Sources(*np.zeros((4, 0), np.int32), *np.zeros((2, 0), bool))
         prior = appraise(nothing, np.zeros(count, bool), 1, scored, priors)
         belief = reality.believe(reality.no_lessons(FEATURES, count), priors)
-    strand, steady, level = (x.ravel() for x in np.meshgrid(range(count), _STEADY, _LEVEL, indexing="ij"))
+    strand, steady, level = (
+        x.ravel() for x in np.meshgrid(range(count), _STEADY, _LEVEL, indexing="ij")
+    )
     every = np.ones(len(strand), bool)
-    sources = Sources(strand, steady, level, every * priors.peak_of, every & detectors.scored.any(), every)
+    sources = Sources(
+        strand, steady, level, every * priors.peak_of, every & detectors.scored.any(), every
+    )
     real = reality.probability(prior.cases(sources, priors), belief)
     return _start(parameters, counts, detectors, real.reshape(count, len(_STEADY), -1), priors)
 
 
 @jax.jit
 def _start(
-    parameters: Parameters[Array], counts: Tables | None, detectors: Detectors, real: Array, priors: Priors
+    parameters: Parameters[Array],
+    counts: Tables | None,
+    detectors: Detectors,
+    real: Array,
+    priors: Priors,
 ) -> State:
     tables = chain.tables(parameters, detectors, priors)
     block = jnp.zeros((len(detectors.scored), _BLOCK, len(real)), jnp.int8)
     counts = jax.tree.map(jnp.zeros_like, tables) if counts is None else counts
     counts = jax.tree.map(lambda x: x.astype(float), counts)
     start = tables.start
-    return State(jnp.int32(0), start, block, start, parameters, tables, counts, detectors, real, priors)
+    return State(
+        jnp.int32(0), start, block, start, parameters, tables, counts, detectors, real, priors
+    )
 
 
 @jax.jit
-def step(state: State, scores: Float[ArrayLike, "*detector category"]) -> tuple[State, Float[Array, " category"]]:
+def step(
+    state: State, scores: Float[ArrayLike, "*detector category"]
+) -> tuple[State, Float[Array, " category"]]:
     """One more frame, and the probability that each category is really in it.
 
     Args:
@@ -117,11 +131,15 @@ def step(state: State, scores: Float[ArrayLike, "*detector category"]) -> tuple[
     best = jnp.atleast_2d(jnp.asarray(scores, float))
     if best.shape != (detectors, count):
         each = f" from each of {detectors} detectors" * (detectors > 1)
-        raise ValueError(f"expected {count} scores{each}, found an array of shape {np.shape(scores)}")
+        raise ValueError(
+            f"expected {count} scores{each}, found an array of shape {np.shape(scores)}"
+        )
     unscored = jnp.where(best >= 0.5, jnp.nan, 0)
     symbol = chain.symbols(jnp.where(state.detectors.scored[:, None], best, unscored), state.priors)
     symbol = jnp.where(jnp.isnan(best), jnp.int8(chain.UNSEEN), symbol)
-    belief, _ = chain.observe(state.expected, chain.likelihoods(state.tables.emit, symbol[:, None])[0])
+    belief, _ = chain.observe(
+        state.expected, chain.likelihoods(state.tables.emit, symbol[:, None])[0]
+    )
     state = state._replace(
         frames=state.frames + 1,
         expected=chain.predict(state.tables.move, belief),
@@ -141,14 +159,20 @@ def _between(table: Float[Array, "row column"], row: Array, column: Array) -> Ar
 
 def _learn(state: State) -> State:
     fresh = jnp.zeros(state.block.shape[1:], bool).at[0].set(True)
-    own = chain.smooth(state.tables._replace(start=state.block_start), Frames(state.block, fresh)).counts
+    own = chain.smooth(
+        state.tables._replace(start=state.block_start), Frames(state.block, fresh)
+    ).counts
     # A block's start is no fresh one. Old counts fade, so that the filter follows a changing scene.
     fading = 1 - _BLOCK / max(state.priors.live_memory, _BLOCK)
-    counts = jax.tree.map(lambda x, y: fading * x + y, state.counts, own._replace(start=0 * own.start))
+    counts = jax.tree.map(
+        lambda x, y: fading * x + y, state.counts, own._replace(start=0 * own.start)
+    )
 
     def move(_: Array, theta: Parameters[Array]) -> Parameters[Array]:
         _, gradient, curvature = chain.slope(theta, counts, state.detectors, state.priors)
-        steps = jax.tree.map(lambda x, y: (_DAMPING * x / y).clip(-_LONGEST_MOVE, _LONGEST_MOVE), gradient, curvature)
+        steps = jax.tree.map(
+            lambda x, y: (_DAMPING * x / y).clip(-_LONGEST_MOVE, _LONGEST_MOVE), gradient, curvature
+        )
         return jax.tree.map(jnp.add, theta, steps)
 
     parameters = lax.fori_loop(0, _MOVES, move, state.parameters)

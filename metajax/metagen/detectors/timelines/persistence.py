@@ -63,9 +63,13 @@ class _Sample(NamedTuple):
 
 def learn(tape: Tape, priors: Priors) -> Chains:
     """The mode of the posterior."""
-    shapes = chain.shapes(len(tape.symbol), padded_length(max(tape.symbol.shape[1], _FEWEST_STRANDS)))
+    shapes = chain.shapes(
+        len(tape.symbol), padded_length(max(tape.symbol.shape[1], _FEWEST_STRANDS))
+    )
     sample = _sample(tape)
-    halves = jax.device_put([jax.tree.map(lambda x, i=i: x[i], sample) for i in range(len(sample.strand))])
+    halves = jax.device_put(
+        [jax.tree.map(lambda x, i=i: x[i], sample) for i in range(len(sample.strand))]
+    )
     terms = float(sample.weight.sum()) * _PIECE
 
     def evaluate(point: inference.Vector) -> inference.Slope[Tables]:
@@ -83,7 +87,10 @@ def learn(tape: Tape, priors: Priors) -> Chains:
 
 def find_sources(tape: Tape, chains: Chains, priors: Priors) -> Cells:
     shapes = Parameters._make(x.shape for x in chains.parameters)
-    model, length = _tables(flat(chains.parameters), tape.detectors, shapes, priors), len(tape.fresh)
+    model, length = (
+        _tables(flat(chains.parameters), tape.detectors, shapes, priors),
+        len(tape.fresh),
+    )
     detected = (tape.symbol > SILENT).any(axis=0)
     busy = _busy(detected, _JUDGED, _MARGIN)
     strands, stretches = np.nonzero(busy)
@@ -136,13 +143,20 @@ def _sample(tape: Tape) -> _Sample:
     busy = _busy((tape.symbol > SILENT).any(axis=0), _PIECE)
     counts = busy.sum(axis=1)
     most = next(
-        (x for x in range(_MOST_PIECES, 4, -1) if (np.minimum(counts, x) + ~busy.all(1)).sum() <= _MOST_PIECES), 4
+        (
+            x
+            for x in range(_MOST_PIECES, 4, -1)
+            if (np.minimum(counts, x) + ~busy.all(1)).sum() <= _MOST_PIECES
+        ),
+        4,
     )
     pieces = []
     for strand, own in enumerate(busy):
         heard, silent = np.flatnonzero(own), np.flatnonzero(~own)
         taken = min(len(heard), most)
-        pieces += [(strand, heard[(2 * i + 1) * len(heard) // (2 * taken)], 1.0) for i in range(taken)]
+        pieces += [
+            (strand, heard[(2 * i + 1) * len(heard) // (2 * taken)], 1.0) for i in range(taken)
+        ]
         if taken and len(silent):
             pieces.append((strand, silent[0], len(silent) * taken / len(heard)))
     table = np.zeros((-(-max(len(pieces), 1) // _LANES) * _LANES, 3))

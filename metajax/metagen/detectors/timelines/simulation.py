@@ -72,7 +72,12 @@ def simulate_video(
             frame = np.arange(start, min(start + rng.geometric(1 / stay), frames))
             events.append((name, start, frame[-1]))
             wander = 0.5 * np.sin(frame / rng.uniform(5, 30) + rng.uniform(0, 2 * np.pi))
-            x = logit(np.array(score)) + rng.normal(0, 0.5) + wander + rng.normal(0, 0.6, len(frame))
+            x = (
+                logit(np.array(score))
+                + rng.normal(0, 0.5)
+                + wander
+                + rng.normal(0, 0.6, len(frame))
+            )
             path = np.linspace(*rng.uniform(0, corner, (2, 2)), len(frame))
             seen = rng.random(len(frame)) >= miss
             add(kind, frame[seen], x[seen], path[seen], len(events) if tracks else np.nan)
@@ -89,12 +94,16 @@ def simulate_video(
     rows = np.concatenate(parts)
     frame, kinds, x, track, left, top = rows[np.argsort(rows[:, 0], kind="stable")].T
     box = {"x_min": left, "y_min": top, "x_max": left + _BOX[0], "y_max": top + _BOX[1]}
-    detections = pd.DataFrame(box).round(1).assign(
-        class_id=kinds.astype(int),
-        confidence=sigmoid(x).round(4),
-        tracker_id=pd.array(track, "Int64"),
-        class_name=pd.Categorical.from_codes(kinds.astype(int), pd.Index(names)),
-        frame_index=frame.astype(int),
+    detections = (
+        pd.DataFrame(box)
+        .round(1)
+        .assign(
+            class_id=kinds.astype(int),
+            confidence=sigmoid(x).round(4),
+            tracker_id=pd.array(track, "Int64"),
+            class_name=pd.Categorical.from_codes(kinds.astype(int), pd.Index(names)),
+            frame_index=frame.astype(int),
+        )
     )
     truth = pd.DataFrame(events, columns=["category", "start", "end"])
     return SimulatedVideo(detections, pd.DataFrame({"frame": np.arange(frames)}), truth)

@@ -30,7 +30,9 @@ def events(
     found: pd.DataFrame, read: Recordings, clocks: pd.DataFrame, categories: list[str]
 ) -> pd.DataFrame:
     found = found.sort_values(["start", "category", "end"], ignore_index=True)
-    first, last = (read.frames.take(found[x].to_numpy()).reset_index(drop=True) for x in ("start", "end"))
+    first, last = (
+        read.frames.take(found[x].to_numpy()).reset_index(drop=True) for x in ("start", "end")
+    )
     table = pd.DataFrame(
         {
             "recording": first["recording"],
@@ -46,7 +48,10 @@ def events(
         table["track"] = pd.array(names[found["track"]], dtype="str")
     if clocks["frame_rate"].notna().any():
         length = read.facts.step if read.facts.in_seconds and read.facts.step else 1
-        start, end = _seconds(first, clocks), _seconds(last.assign(frame=last["frame"] + length), clocks)
+        start, end = (
+            _seconds(first, clocks),
+            _seconds(last.assign(frame=last["frame"] + length), clocks),
+        )
         table = table.assign(start_time=_clock(start), end_time=_clock(end))
         table = table.assign(start_seconds=start, end_seconds=end)
     if "name" in first:
@@ -66,10 +71,14 @@ def questions(
     category, position = np.divmod(pair, layout.length)
     frames = read.frames.take(layout.frame[position]).reset_index(drop=True)
     probability = judged.probability[np.searchsorted(judged.pair, pair)]
-    table = frames[["recording", "frame"]].astype({"recording": str}).assign(
-        category=pd.array(np.array(categories, object)[category], dtype="str"),
-        probability=tables.rounded(probability),
-        present=pd.Series(None, frames.index, object),
+    table = (
+        frames[["recording", "frame"]]
+        .astype({"recording": str})
+        .assign(
+            category=pd.array(np.array(categories, object)[category], dtype="str"),
+            probability=tables.rounded(probability),
+            present=pd.Series(None, frames.index, object),
+        )
     )
     if clocks["frame_rate"].notna().any():
         table["time"] = _clock(_seconds(frames, clocks))
@@ -78,7 +87,8 @@ def questions(
     near = np.flatnonzero(np.isin(layout.boxes.position, position, kind="table"))
     boxes = pd.DataFrame(read.corners[near], columns=CORNERS).assign(
         score=read.found.boxes["score"].to_numpy()[near],
-        pair=layout.category[layout.boxes.strand[near]] * layout.length + layout.boxes.position[near],
+        pair=layout.category[layout.boxes.strand[near]] * layout.length
+        + layout.boxes.position[near],
         probability=judged.of_boxes[near],
     )
     best = boxes.sort_values(["probability", "score"]).drop_duplicates("pair", keep="last")
@@ -95,7 +105,9 @@ def review(
     categories: list[str],
 ) -> pd.DataFrame:
     """The middle frames of the events that are nearest to being judged the other way."""
-    closeness = np.minimum(found["probability"] / judged.cut, (1 - found["probability"]) / (1.001 - judged.cut))
+    closeness = np.minimum(
+        found["probability"] / judged.cut, (1 - found["probability"]) / (1.001 - judged.cut)
+    )
     doubt = closeness * np.log(found["end"] - found["start"] + 2)
     worst = found.loc[doubt.sort_values(ascending=False, kind="stable").index]
     middle = layout.position[(worst["start"] + worst["end"]) // 2]
@@ -139,7 +151,9 @@ def rates(
 def tracks(read: Recordings) -> Int[np.ndarray, " box"]:
     """A number for each track of each recording and detector, or -1."""
     boxes, tracked = read.found.boxes, np.asarray(read.track != "")
-    columns = [x.codes[tracked] for x in (boxes["scene"].array, boxes["detector"].array, read.track)]
+    columns = [
+        x.codes[tracked] for x in (boxes["scene"].array, boxes["detector"].array, read.track)
+    ]
     track = np.full(len(boxes), -1, np.int32)
     track[tracked] = pd.DataFrame(dict(enumerate(columns))).groupby([0, 1, 2]).ngroup()
     return track

@@ -117,14 +117,18 @@ def timeline(
     cells = persistence.find_sources(layout.tape, chains, priors)
     asking, drawing = np.random.default_rng(seed).spawn(2)
     judged = judging.judge(layout, cells, told, tables.tracks(read), priors, asking)
-    rates, by_score = tables.rates(*frame_rates.estimate(layout, judged, priors, drawing, level), names)
+    rates, by_score = tables.rates(
+        *frame_rates.estimate(layout, judged, priors, drawing, level), names
+    )
 
     runs, track = events.find(layout, judged), np.where(read.track == "", -1, read.track.codes)
     kept = np.ones(len(read.chosen), bool)  # what `where` left out was not judged
     kept[read.chosen] = judged.of_boxes >= judged.cut
     context = read, layout, judged, clocks, categories
     result = Timeline(
-        events=tables.events(events.by_track(runs, layout, judged, track, priors), read, clocks, categories),
+        events=tables.events(
+            events.by_track(runs, layout, judged, track, priors), read, clocks, categories
+        ),
         recordings=clocks,
         rates=rates,
         rates_by_score=by_score,
@@ -132,7 +136,9 @@ def timeline(
         questions=tables.questions(judged.questions, *context),
         review=tables.review(runs, *context),
         cleaned=originals.cleaned(read.originals, kept),
-        taught=Taught(categories, layout.tape.detectors, chains, judged.prior, judged.belief, priors),
+        taught=Taught(
+            categories, layout.tape.detectors, chains, judged.prior, judged.belief, priors
+        ),
         summary=provenance("metagen timeline", settings),
     )
     result.summary.update(_summarise(result, read, len(told.pair), judged.cut))
@@ -177,7 +183,9 @@ def _read_answers(
     asked = pd.DataFrame({"recording": recording, "frame": said["frame"].astype(float)})
     said["place"] = analysed.get_indexer(pd.MultiIndex.from_frame(asked))
     for _, row in said[said["place"] < 0].head(1).iterrows():
-        raise ValueError(f"--answers: {row['recording']!r} has no frame {row['frame']} that was analysed")
+        raise ValueError(
+            f"--answers: {row['recording']!r} has no frame {row['frame']} that was analysed"
+        )
     if len(strange := said["category"][~said["category"].isin(categories)].unique()):
         read.found.notes["warnings"].append(
             f"--answers has categories that no detection has, such as {strange[0]!r}"
@@ -213,7 +221,10 @@ def _summarise(result: Timeline, read: Recordings, answers: int, cut: float) -> 
             "answers": answers,
         },
         "statuses": {
-            name: {"meaning": meaning.replace("scene", "frame"), "categories": categories.unique().tolist()}
+            name: {
+                "meaning": meaning.replace("scene", "frame"),
+                "categories": categories.unique().tolist(),
+            }
             for name, meaning in statuses.MEANINGS.items()
             if len(categories := result.rates["category"][status == name])
         },
