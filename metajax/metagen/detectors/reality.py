@@ -147,11 +147,16 @@ def learn(
 
 
 def choose(
-    cases: Cases, lessons: Lessons, priors: Priors, count: int
+    cases: Cases,
+    lessons: Lessons,
+    priors: Priors,
+    count: int,
+    group: Int[np.ndarray, " case"] | None = None,
 ) -> Int[np.ndarray, " question"]:
     """The cases whose answers would most shrink the variance of all cases' probabilities.
 
     Each is chosen as if those before it had been answered, so they do not all teach one thing.
+    At most one is chosen of each `group`.
     """
     belief, right = believe(lessons, priors), 1 - 2 * priors.answer_error
     variance, categories = belief.of(cases)[1], len(belief.offset)
@@ -162,7 +167,8 @@ def choose(
     precision = gain / (1 - gain * variance)
 
     chosen, is_open = [], np.ones(len(gain), bool)
-    for _ in range(min(count, len(gain))):
+    group = np.arange(len(gain)) if group is None else group
+    while len(chosen) < count and is_open.any():
         belief = believe(lessons, priors)
         loading, own = cases.features - belief.lean[cases.category], belief.own_variance
         weighted, spread = loading * squared_slope[:, None], loading @ belief.covariance
@@ -174,7 +180,7 @@ def choose(
         variance = np.einsum("if,if->i", spread, loading) + own[cases.category]
         worth = (reach + alone[cases.category]) * precision / (1 + precision * variance)
         chosen.append(best := np.where(is_open, worth, -1).argmax(keepdims=True))
-        is_open[best] = False
+        is_open[group == group[best]] = False
         lessons = lessons.plus(cases.take(best), precision[best], np.zeros(1))
     return np.concatenate([np.zeros(0, int), *chosen])
 
