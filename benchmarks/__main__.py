@@ -19,6 +19,8 @@ SUITES = (
     "metagen_calibration",
     "metagen_audit",
     "metagen_large_files",
+    "timeline_accuracy",
+    "timeline_speed",
     "spe_peers",
     "metad_peers",
     "confidence_speed",

@@ -80,29 +80,49 @@ def f1(events, truth):
     return 2 * len(found & truth) / (len(found) + len(truth))
 
 
-def answered(questions, truth):
-    """The first ten, as a user who is never wrong would fill them in."""
-    asked = questions.head(10)
-    return asked.assign(
-        present=[x in truth for x in asked[KEYS].itertuples(index=False, name=None)]
-    )
+def rounds(recordings, wrong=()):
+    """The results with no answers, ten and twenty. Those at the places `wrong` are."""
+    detections, frames, truth = recordings
+    answers, results = [], [metagen.timeline(detections, frames=frames)]
+    for start in (0, 10):
+        asked = results[-1].questions.head(10)
+        places = enumerate(asked[KEYS].itertuples(index=False, name=None), start)
+        answers.append(asked.assign(present=[(x in truth) != (i in wrong) for i, x in places]))
+        results.append(metagen.timeline(detections, frames=frames, answers=answers))
+    return results
+
+
+def live_f1(recordings):
+    """From nothing, a frame at a time, with a cut at a half. Recordings follow each other."""
+    best, there = tabulate(*recordings)
+    state, found = metagen.live.init(best.shape[1], scored="score" in recordings.detections), []
+    for scores in best:
+        state, probability = metagen.live.step(state, scores)
+        found.append(np.asarray(probability) >= 0.5)
+    return 2 * (found & there).sum() / (np.sum(found) + len(recordings.truth))
+
+
+def tabulate(detections, frames, truth):
+    """Each frame's best score of each category, and whether that is there."""
+    rows = pd.MultiIndex.from_frame(frames[KEYS[:2]])
+    table = detections if "score" in detections else detections.assign(score=1.0)
+    best = table.groupby(KEYS, observed=True)["score"].max().unstack().reindex(rows).fillna(0)
+    there = pd.Series(True, pd.MultiIndex.from_tuples(truth)).unstack(fill_value=False)
+    there = there.reindex(index=rows, columns=best.columns, fill_value=False)
+    return best.to_numpy(), there.to_numpy(bool)
 
 
 def rules_of_thumb(detections, frames, truth):
     """A cut-off, and a majority over a window. The usual rule is the better of 0.5 alone and 0.5
     over five frames. The tuned rule picks both with the whole truth."""
-    rows = pd.MultiIndex.from_frame(frames[KEYS[:2]])
-    table = detections if "score" in detections else detections.assign(score=1.0)
-    best = table.groupby(KEYS, observed=True)["score"].max().unstack().reindex(rows).fillna(0)
-    there = pd.Series(True, pd.MultiIndex.from_tuples(truth)).unstack(fill_value=False)
-    there = there.reindex(index=rows, columns=best.columns, fill_value=False).to_numpy(bool)
-    place = pd.Series(np.arange(len(rows))).groupby(frames["recording"].to_numpy())
+    best, there = tabulate(detections, frames, truth)
+    place = pd.Series(np.arange(len(best))).groupby(frames["recording"].to_numpy())
     first, last = (place.transform(x).to_numpy() for x in ("min", "max"))
 
     def score(cut, window):
-        sums = np.pad(np.cumsum(best.to_numpy() >= cut, axis=0), ((1, 0), (0, 0)))
-        low = np.maximum(np.arange(len(rows)) - window // 2, first)
-        high = np.minimum(np.arange(len(rows)) + window // 2, last) + 1
+        sums = np.pad(np.cumsum(best >= cut, axis=0), ((1, 0), (0, 0)))
+        low = np.maximum(np.arange(len(best)) - window // 2, first)
+        high = np.minimum(np.arange(len(best)) + window // 2, last) + 1
         found = 2 * (sums[high] - sums[low]) > (high - low)[:, None]
         return 2 * (found & there).sum() / (found.sum() + len(truth))
 

@@ -83,7 +83,8 @@ def timeline(
     reading.say_notes(summary)
     if len(result.questions):
         print(
-            f"Open {Path(out, 'report.html')}, answer ten questions, and give the file back with --answers."
+            f"Answer ten questions in {Path(out, 'report.html')}, save them, and give the file "
+            "back with --answers."
         )
     terminal.say_where(out)
 

@@ -206,8 +206,8 @@ class _Order:
         sizes = (spans["max"].to_numpy() - start) // stride + 1
         if sizes.sum(dtype=float) > MOST_FRAMES:
             raise ValueError(
-                f"{self.joined.outputs[0].name} spans {sizes.sum(dtype=float):,.0f} frames, over the "
-                f"limit of {MOST_FRAMES:,}. If not all of them were analysed, {_LIST_THEM}"
+                f"{self.joined.outputs[0].name} spans {sizes.sum(dtype=float):,.0f} frames, over "
+                f"the limit of {MOST_FRAMES:,}. If not all of them were analysed, {_LIST_THEM}"
             )
         own = np.arange(len(sizes)).repeat(sizes)
         origin = first or 0
@@ -217,9 +217,7 @@ class _Order:
         opening = "its first detection" if first is None else f"frame {first:g}"
         notes = [f"without --frames, a recording runs from {opening} to its last detection"]
         if apart := ", ".join(map(str, np.unique(stride[stride > 1]))):
-            notes.append(
-                f"frames with detections are always {apart} apart, so those between were not counted"
-            )
+            notes.append(windows.STRIDE_NOTE.format(apart))
         return sizes, notes
 
 

@@ -9,6 +9,7 @@ from metajax.io.detectors.joined import Joined
 from metajax.io.detectors.schema import Format
 
 MOST_WINDOWS = 10**7
+STRIDE_NOTE = "frames with detections are always {} apart, so those between were not counted"
 # The chance that frames fall on every nth number by luck, below which they show a stride, and
 # above which they do not even hint at one.
 _STRIDE_SHOWN, _STRIDE_HINTED = 1e-3, 0.02
@@ -55,7 +56,7 @@ def cut(
         scenes["recording"].reset_index(drop=True), scenes["window"].reset_index(drop=True)
     )
     strides = ", ".join(map(str, sorted(set(spans["stride"]) - {1})))
-    note = f"frames with detections are always {strides} apart, so those between were not counted"
+    note = STRIDE_NOTE.format(strides)
     return labels.from_codes(scene, cells.arrow(names)), sizes.to_numpy(), [note] * bool(strides)
 
 

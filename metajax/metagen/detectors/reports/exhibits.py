@@ -83,7 +83,8 @@ def _sound(path: Path, moment: Moment) -> Exhibit:
         at, lasting = moment.seconds
         start = max(at - _CONTEXT_SECONDS, 0)
         length = min(at - start + lasting + _CONTEXT_SECONDS, _LONGEST_CLIP)
-        caption = f"{path.name}: the frame is from {at - start:.3g} to {at - start + lasting:.3g} s of this clip"
+        span = f"from {at - start:.3g} to {at - start + lasting:.3g} s"
+        caption = f"{path.name}: the frame is {span} of this clip"
     if clip := media.sound(path, start, length):
         return Exhibit("sound", caption, _address("audio/wav", clip))
     return Exhibit("missing", f"{path.name} ends before this frame")

@@ -12,7 +12,10 @@ from metajax.metagen.detectors.timelines.layout import Layout
 
 
 def find(layout: Layout, judged: Judged) -> pd.DataFrame:
-    """`category`, and `start` and `end` among the frames analysed, with `probability`, `present`."""
+    """`category, start, end, probability, present`, with places among the frames analysed.
+
+    What is judged absent is listed if it is in doubt for more than a moment.
+    """
     listed = judged.probability >= min(WORTH_LISTING, judged.cut)
     category, position = np.divmod(judged.pair[listed], layout.length)
     frame, probability = layout.frame[position], judged.probability[listed]
@@ -34,9 +37,7 @@ def find(layout: Layout, judged: Judged) -> pd.DataFrame:
             "present": present[starts].astype(np.int8),
         }
     )
-    touches = ~apart[starts] | ~np.append(apart, True)[starts + lengths]
-    fringe = ~present[starts] & touches & (lengths <= EDGE)
-    return events[~fringe].reset_index(drop=True)
+    return events[present[starts] | (lengths > EDGE)].reset_index(drop=True)
 
 
 def by_track(

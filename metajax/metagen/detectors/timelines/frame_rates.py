@@ -43,7 +43,7 @@ def estimate(
     def expected(
         values: Float[np.ndarray, "group column"],
     ) -> Float[np.ndarray, "draw category column"]:
-        spans = map(slice, ends[:-1], ends[1:])
+        spans = map(slice, ends[:-1], ends[1:], strict=True)
         return np.stack([real[:, x] @ values[x] for x in spans], axis=1)
 
     def share(k: np.ndarray, n: np.ndarray, switches: np.ndarray) -> Float[np.ndarray, "3 ..."]:

@@ -86,7 +86,10 @@ def judge(
     open_ = best[(inner & ~settled)[best]]
     if len(open_) > _MOST_CANDIDATES:
         open_ = np.sort(rng.choice(open_, _MOST_CANDIDATES, replace=False, shuffle=False))
-    questions = pair[open_[reality.choose(cases.take(open_), lessons, priors, QUESTIONS)]]
+    # One answer would settle the frames of an episode that are at about one level.
+    stretch = episode[open_] + 1j * np.floor(cells.level[open_] / (2 * priors.answer_reach) + 0.5)
+    stretch = np.unique(stretch, return_inverse=True)[1]
+    questions = pair[open_[reality.choose(cases.take(open_), lessons, priors, QUESTIONS, stretch)]]
     of_boxes = _of_boxes(layout, cells, sources, probability, track, prior, belief, priors)
     return Judged(
         pair[best],
