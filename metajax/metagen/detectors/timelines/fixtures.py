@@ -59,11 +59,16 @@ def find(
         if (
             frames >= _FEWEST_FRAMES
             and alone
-            and np.ptp(time[same]) >= _LEAST_SPAN
+            and _span(time[same]) >= _LEAST_SPAN
             and found < MOST
         ):
             fixture[boxes[same]], found = found, found + 1
     return fixture
+
+
+def _span(time: Float[np.ndarray, " box"]) -> float:
+    """Which a few stray boxes do not stretch."""
+    return float(np.ptp(np.quantile(time, [0.1, 0.9]))) / 0.8
 
 
 def _overlap(
