@@ -193,19 +193,31 @@ def _with_boxes(found: Original, table: Table, places: np.ndarray) -> Original:
 
 def _without_rows(path: Path, rows: np.ndarray, misfit: delimited.Misfit) -> bytes:
     """The other lines stay as they are, byte for byte."""
-    file, content = delimited.load(path), path.read_bytes()
-    encoding = file.encoding if file.content is None else text.decode(path, content)[1]
-    lines = io.StringIO(content.decode(encoding), newline="").readlines()
-    row = np.arange(1, len(lines) + 1)
-    if b'"' in content and misfit([])[0]:  # a quoted cell may run over several lines
-        header = delimited.find_header(file, misfit)
+    content = path.read_bytes()
+    wide = b"\0" in content
+    encoding = text.decode(path, content)[1] if wide else "latin_1"
+    content = content.decode(encoding).encode() if wide else content
+    characters = np.frombuffer(content, np.uint8)
+    ends = np.flatnonzero(characters == ord("\n" if b"\n" in content else "\r")) + 1
+    row = np.arange(1, len(ends) + 2)
+    quotes = np.bincount(np.searchsorted(ends, np.flatnonzero(characters == ord('"')), "right"))
+    lengths = np.diff(ends, prepend=0, append=len(content))
+    if (quotes % 2).any() and misfit([])[0]:  # a quoted cell may run over several lines
+        header = delimited.find_header(delimited.load(path), misfit)
+        lines = (
+            content[end - n : end].decode("latin_1")
+            for end, n in zip(lengths.cumsum(), lengths, strict=True)
+        )
         body = csv.reader(
-            lines[header.last_line :], delimiter=header.separator, skipinitialspace=True
+            itertools.islice(lines, header.last_line, None),
+            delimiter=header.separator,
+            skipinitialspace=True,
         )
         spans = np.diff([0, *(body.line_num for _ in body)]).astype(int)
         row[: header.last_line] = 0
         row[header.last_line :] = header.row + 1 + np.arange(len(spans)).repeat(spans)
-    return "".join(itertools.compress(lines, (~np.isin(row, rows)).tolist())).encode(encoding)
+    left = characters[np.isin(row, rows, invert=True).repeat(lengths)].tobytes()
+    return left.decode().encode(encoding) if wide else left
 
 
 class _Result(Record):

@@ -88,7 +88,6 @@ class Priors:
     score_noise: Normal = Normal(-1.0, 0.7)
     score_tail: float = 5.0
     longest_gap: float = 10.0
-    frame_reality: float = 0.0
     frame_score: float = 1.5
     frame_brevity: float = 0.5
     frame_clutter: float = 0.5
@@ -147,7 +146,7 @@ _RANGES = {
         ("score_floor", "sure_quantile", "two_groups", "rule_precision", "rule_lift", "rule_share"),
         (1e-3, 0.999),
     ),
-    **dict.fromkeys(("frame_reality", "frame_brevity", "frame_clutter", "frame_lower_group"), _ANY),
+    **dict.fromkeys(("frame_brevity", "frame_clutter", "frame_lower_group"), _ANY),
     "peak_of": (1, 1e9),
     "group_gap": (0.1, 5),
     "answer_error": (1e-3, 0.49),

@@ -56,12 +56,7 @@ def find(
         same = near[(overlap >= _SAME_PLACE) & (fixture[boxes[near]] < 0)]
         frames = np.count_nonzero(keys.firsts(np.sort(time[same])))
         alone = len(same) >= _LEAST_SHARE * np.count_nonzero(overlap >= _NEARBY)
-        if (
-            frames >= _FEWEST_FRAMES
-            and alone
-            and _span(time[same]) >= _LEAST_SPAN
-            and found < MOST
-        ):
+        if frames >= _FEWEST_FRAMES and alone and _span(time[same]) >= _LEAST_SPAN and found < MOST:
             fixture[boxes[same]], found = found, found + 1
     return fixture
 

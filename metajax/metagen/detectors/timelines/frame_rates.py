@@ -14,7 +14,7 @@ from metajax.metagen.detectors.scores import BIN, THRESHOLDS, TICKS
 from metajax.metagen.detectors.timelines.judging import Judged
 from metajax.metagen.detectors.timelines.layout import Layout
 
-BINS = len(THRESHOLDS)
+BINS, _ROUNDS = len(THRESHOLDS), 10
 # Cases of a strand whose prior log odds round alike are doubted together.
 _STEP, _SUREST, _CERTAIN = 0.5, 10, 30.0
 
@@ -122,9 +122,16 @@ def _deployed(
     anywhere: Int[np.ndarray, "detector category 1+threshold"],
     ever: Bool[np.ndarray, " category"],
 ) -> Deployed:
-    """The best F1; or for what is never there, the lowest threshold that lets nothing through."""
+    """The thresholds that together give the best F1 over all categories, by Dinkelbach's method.
+    Where no detection is worth reporting, it is the lowest that lets nothing through."""
     right, reported, held = there[..., 1:], anywhere[..., 1:], there[..., :1]
-    f1 = (right / (reported + held + 1e-9)).round(9)
-    best = np.where(ever, BINS - 1 - f1[..., ::-1].argmax(axis=-1), (reported > 0).sum(axis=-1))
+    half_f1 = np.zeros((len(there), 1, 1))
+    for _ in range(_ROUNDS):
+        gain = (right - half_f1 * reported).round(6) * ever[:, None]
+        best = BINS - 1 - gain[..., ::-1].argmax(axis=-1, keepdims=True)
+        worthwhile = gain.max(axis=-1, keepdims=True) > 0
+        k, n = (np.take_along_axis(x, best, 2) * worthwhile for x in (right, reported))
+        half_f1 = k.sum(axis=1, keepdims=True) / ((n + held).sum(axis=1, keepdims=True) + 1e-9)
+    best = np.where(worthwhile[..., 0], best[..., 0], (reported > 0).sum(axis=-1))
     precision = right / np.where(reported > 0, reported, np.nan)
     return Deployed(precision, right / np.where(ever[:, None] & (held > 0), held, np.nan), best)

@@ -4,7 +4,8 @@ Each strand is cut into pieces, which run side by side. Pieces without a detecti
 the time follows the detections and not the number of categories.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from metajax.batch import padded_length
+from metajax.batch import padded_length, programs
 from metajax.metagen.detectors import inference
 from metajax.metagen.detectors.padding import flat, grown, unflat
 from metajax.metagen.detectors.priors import Priors
@@ -40,6 +41,7 @@ class Chains(NamedTuple):
     """Padded to a few numbers of strands, so that a similar file needs no compilation."""
 
     parameters: Parameters[np.ndarray]
+    tables: Tables
     counts: Tables
     passes: int
 
@@ -55,51 +57,51 @@ class Cells(NamedTuple):
     """The logit around which its scores lie."""
 
 
-class _Sample(NamedTuple):
+class _Block(NamedTuple):
     frames: Frames
-    strand: Int[Array, "block lane"]
-    weight: Float[Array, "block lane"]
+    strand: Int[Array, " lane"]
+    weight: Float[Array, " lane"]
 
 
 def learn(tape: Tape, priors: Priors) -> Chains:
     """The mode of the posterior."""
-    shapes = chain.shapes(
-        len(tape.symbol), padded_length(max(tape.symbol.shape[1], _FEWEST_STRANDS))
-    )
-    sample = _sample(tape)
-    halves = jax.device_put(
-        [jax.tree.map(lambda x, i=i: x[i], sample) for i in range(len(sample.strand))]
-    )
-    terms = float(sample.weight.sum()) * _PIECE
+    detectors, strands, _ = tape.symbol.shape
+    shapes = chain.shapes(detectors, padded_length(max(strands, _FEWEST_STRANDS)))
+    sample, start = _sample(tape), flat(chain.prior_mean(shapes, priors))
+    blocks, terms = jax.device_put(sample), float(sum(x.weight.sum() for x in sample)) * _PIECE
+    tables = _kept(_tables, start, tape.detectors, shapes=shapes, priors=priors)
+    model = tables(start, tape.detectors)
+    count = _kept(_count, model, blocks[0])
+    slope = _kept(_slope, start, model, tape.detectors, shapes=shapes, priors=priors)
 
-    def evaluate(point: inference.Vector) -> inference.Slope[Tables]:
-        model = _tables(point, tape.detectors, shapes, priors)
-        parts = list(pool.map(lambda block: jax.device_get(_count(model, block)), halves))
+    def evaluate(point: inference.Vector) -> inference.Slope[tuple[Tables, Tables]]:
+        model = tables(point, tape.detectors)
+        parts = pool.map(lambda block: jax.device_get(count(model, block)), blocks)
         value, counts = jax.tree.map(lambda *each: sum(each), *parts)
-        log_prior, gradient, curvature = _slope(point, counts, tape.detectors, shapes, priors)
-        value += float(log_prior)
-        return inference.Slope(value, np.array(gradient), np.array(curvature), terms, counts)
+        log_prior, gradient, curvature = jax.device_get(slope(point, counts, tape.detectors))
+        return inference.Slope(
+            float(value + log_prior), gradient, curvature, terms, (model, counts)
+        )
 
     with ThreadPoolExecutor(_THREADS) as pool:
-        mode = inference.find_mode(evaluate, flat(chain.prior_mean(shapes, priors)))
-    return Chains(Parameters._make(unflat(mode.point, shapes)), mode.slope.extra, mode.passes)
-
-
-def find_sources(tape: Tape, chains: Chains, priors: Priors) -> Cells:
-    shapes = Parameters._make(x.shape for x in chains.parameters)
-    model, length = (
-        _tables(flat(chains.parameters), tape.detectors, shapes, priors),
-        len(tape.fresh),
+        mode = inference.find_mode(evaluate, start)
+    model, counts = mode.slope.extra
+    return Chains(
+        Parameters._make(unflat(mode.point, shapes)), jax.device_get(model), counts, mode.passes
     )
+
+
+def find_sources(tape: Tape, model: Tables) -> Cells:
+    model, length, nowhere = jax.device_put(model), len(tape.fresh), np.zeros(_LANES, np.int32)
+    smooth = _kept(_judge, model, nowhere, _pieces(tape, nowhere, nowhere, _JUDGED + 2 * _MARGIN))
     detected = (tape.symbol > SILENT).any(axis=0)
     busy = _busy(detected, _JUDGED, _MARGIN)
     strands, stretches = np.nonzero(busy)
 
     def judge(lanes: slice) -> Cells:
         strand, start = strands[lanes], stretches[lanes] * _JUDGED
-        padded = (grown(x, np.zeros(_LANES, np.int32)) for x in (strand, start - _MARGIN))
-        own, first = padded
-        found = _judge(model, own, _pieces(tape, own, first, _JUDGED + 2 * _MARGIN))
+        own, first = (grown(x, nowhere.copy()) for x in (strand, start - _MARGIN))
+        found = smooth(model, own, _pieces(tape, own, first, _JUDGED + 2 * _MARGIN))
         steady, level = (np.asarray(x)[: len(strand)] for x in found)
         frame = start[:, None] + np.arange(_JUDGED)
         cell = strand[:, None] * length + np.minimum(frame, length - 1)
@@ -109,6 +111,12 @@ def find_sources(tape: Tape, chains: Chains, priors: Priors) -> Cells:
     with ThreadPoolExecutor(_THREADS) as pool:
         parts = list(pool.map(judge, _blocks(max(len(strands), 1))))
     return Cells._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _kept[T](kernel: Callable[..., T], *example: object, **fixed: object) -> Callable[..., T]:
+    """Tracing takes longer than a short recording does."""
+    description = f"timeline {kernel.__name__} {fixed!r}"
+    return programs.kept(functools.partial(kernel, **fixed), description, example)
 
 
 def _blocks(pieces: int) -> Iterator[slice]:
@@ -137,7 +145,7 @@ def _pieces(
     return Frames(tape.symbol[:, strand, inside] * (frame == inside), fresh)
 
 
-def _sample(tape: Tape) -> _Sample:
+def _sample(tape: Tape) -> list[_Block]:
     """A strand's silent pieces are one piece with a weight. If there are too many others, each
     strand gives an equal number, evenly spaced, and as large a share of its silent ones."""
     busy = _busy((tape.symbol > SILENT).any(axis=0), _PIECE)
@@ -162,8 +170,8 @@ def _sample(tape: Tape) -> _Sample:
     table = np.zeros((-(-max(len(pieces), 1) // _LANES) * _LANES, 3))
     strands, stretches, weight = grown(np.reshape(pieces, (-1, 3)), table).T.reshape(3, -1, _LANES)
     strands, starts = strands.astype(np.int32), stretches.astype(int) * _PIECE
-    blocks = [_pieces(tape, *x, _PIECE) for x in zip(strands, starts, strict=True)]
-    return _Sample(Frames._make(map(np.stack, zip(*blocks, strict=True))), strands, weight)
+    each = zip(strands, starts, weight, strict=True)
+    return [_Block(_pieces(tape, x, start, _PIECE), x, own) for x, start, own in each]
 
 
 @jax.jit(static_argnames="shapes")
@@ -188,7 +196,7 @@ def _slope(
 
 
 @jax.jit
-def _count(model: Tables, block: _Sample) -> tuple[Array, Tables]:
+def _count(model: Tables, block: _Block) -> tuple[Array, Tables]:
     """The log likelihood, and how often each entry of each strand's tables was used."""
     found = chain.smooth(jax.tree.map(lambda x: x[..., block.strand], model), block.frames)
     strands = jnp.arange(model.start.shape[1])

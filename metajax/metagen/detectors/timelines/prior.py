@@ -1,9 +1,9 @@
 """The prior of layer 2 for timelines: what a steady source's level says about whether it is real.
 
     x = level - inflation, or without a score, as `appraisal.py` has it
-    real = 1.5 x - .5 log(2 · the share of sources with x < 0)
+    real = 1.5 x - .5 log(2 · the share of sources with x < 0), or - 1 if its box never moves
            - .5 max(log(usual hits / its episode's hits), 0)
-           - 1.5 P(it is in the lower of two separate groups) - 1 if its box never moves
+           - 1.5 P(it is in the lower of two separate groups)
 
 The numbers are the defaults of `Priors`.
 """
@@ -48,10 +48,10 @@ class Prior(NamedTuple):
         strand, steady, level = sources[:3]
         kind, hits, still = sources.kind(), sources.repeats(priors), self.still[strand]
         found = self.appraisal.cases(steady, strand, kind, level, hits, priors)
-        real = priors.frame_score * self.appraisal.worth(strand, kind, level) + self.appraisal.base
+        real = priors.frame_score * self.appraisal.worth(strand, kind, level)
+        real += np.where(still, np.float32(priors.stillness.mean), np.float32(self.appraisal.base))
         real -= priors.frame_brevity * np.maximum(self.usual_log_hits - np.log(hits), 0)
         real -= priors.frame_lower_group * self.appraisal.lower_group[strand, kind]
-        real += np.float32(priors.stillness.mean) * still
         features = np.column_stack([found.features, np.float32(priors.stillness.sd) * still])
         return found._replace(real=real, features=features)
 
@@ -71,6 +71,6 @@ def appraise(
     inflation = float(np.clip(noise, 0, found.inflation))
     faint = steady[:, :levels][:, inflation > scores.LEVELS].sum()
     share = (faint + priors.least_faint * steady.sum() + 1) / (steady.sum() + 2)
-    base = priors.frame_reality - priors.frame_clutter * float(np.log(2 * share))
+    base = -priors.frame_clutter * float(np.log(2 * share))
     usual = float((q * np.log(sources.repeats(priors))).sum(dtype=float) / (steady.sum() + 1))
     return Prior(found._replace(inflation=inflation, base=base), usual, still)

@@ -141,7 +141,7 @@ def rates(
     whole["threshold"] = np.where(scored[:, None], np.append(THRESHOLDS, 1)[best], np.nan).ravel()
     for name in ("precision", "recall"):
         each = getattr(deployed, name)
-        padded = np.pad(each, ((0, 0), (0, 0), (0, 1)), constant_values=np.nan)
+        padded = np.dstack([each, each[..., 0] * (0 if name == "recall" else np.nan)])
         whole[name] = np.take_along_axis(padded, best[..., None], axis=2).ravel()
         if by_score is not None:
             by_score[name] = each[scored].ravel()

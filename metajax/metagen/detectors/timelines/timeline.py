@@ -114,7 +114,7 @@ def timeline(
     told = NOTHING_TOLD if said is None else _told(said, layout, categories)
 
     chains = persistence.learn(layout.tape, priors)
-    cells = persistence.find_sources(layout.tape, chains, priors)
+    cells = persistence.find_sources(layout.tape, chains.tables)
     asking, drawing = np.random.default_rng(seed).spawn(2)
     judged = judging.judge(layout, cells, told, tables.tracks(read), priors, asking)
     rates, by_score = tables.rates(
