@@ -150,6 +150,12 @@ def test_refusals(boxes, options, message):
         metagen.timeline(boxes, **options)
 
 
+def test_real_people(data):
+    found = sets.real(data, "people")
+    assert sets.f1(metagen.timeline(found.detections).events, found.truth) > 0.95
+
+
+@pytest.mark.slow
 def test_real_recordings(data):
     rows = []
     for name in sets.REAL:

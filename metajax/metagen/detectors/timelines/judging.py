@@ -10,7 +10,7 @@ from metajax.io import keys
 from metajax.metagen.detectors import reality, scores
 from metajax.metagen.detectors.judgement import QUESTIONS, Told, best_cut, once_told
 from metajax.metagen.detectors.priors import Priors
-from metajax.metagen.detectors.reality import Belief, Cases
+from metajax.metagen.detectors.reality import Belief, Cases, Lessons
 from metajax.metagen.detectors.timelines.chain import SCORED, SILENT
 from metajax.metagen.detectors.timelines.layout import Layout
 from metajax.metagen.detectors.timelines.persistence import Cells
@@ -18,6 +18,8 @@ from metajax.metagen.detectors.timelines.prior import FEATURES, Prior, Sources, 
 
 _MOST_CANDIDATES = 20_000
 _NO_SOURCE = -8.0
+_RIVAL = 0.15
+"""With a second strand as likely as this, a yes would not say which is there."""
 EDGE = 2
 
 
@@ -55,41 +57,27 @@ def judge(
     cases = prior.cases(sources, priors)
     frame = cells.cell % layout.length
     pair = (layout.category * layout.length).astype(np.int32)[sources.strand] + frame
-    lessons = reality.no_lessons(FEATURES, len(layout.category))
-
-    def likeliest(probability: np.ndarray) -> np.ndarray:
-        if len(layout.category) == layout.categories:
-            return np.arange(len(pair))
-        order = np.argsort(pair - probability.astype(float) / 2, kind="stable")
-        return order[keys.firsts(pair[order])]
-
-    # A no is true of every strand, and a yes is put down to the likeliest.
-    asked = np.flatnonzero(np.isin(pair, told.pair, kind="table"))
-    asked = asked[np.lexsort((-cases.take(asked).given(np.zeros((1, 1)))[0], pair[asked]))]
-    said = told.present[np.searchsorted(told.pair, pair[asked])]
-    asked, said = (x[keys.firsts(pair[asked]) | ~said] for x in (asked, said))
-    telling = cells.steady[asked] > _NO_SOURCE
-    lessons, _ = reality.learn(lessons, cases.take(asked[telling]), said[telling], priors)
+    lessons, asked, said = _hear(cases, pair, told, len(layout.category), priors)
     belief = reality.believe(lessons, priors)
     probability = reality.probability(cases, belief)
-
     answer = _reach(asked, episode, cells.level, priors)
     settled = answer >= 0
     own = Told(pair[settled], said[answer[settled]], np.zeros(settled.sum(), bool))
     probability[settled] = once_told(probability[settled], own, priors.answer_error)
 
-    best = likeliest(probability)
-    best = best[layout.frame[frame[best]] >= 0]
+    best, rival = _likeliest(pair, probability)
+    best, rival = (x[layout.frame[frame[best]] >= 0] for x in (best, rival))
     inner = np.ones(len(pair), bool)  # whether a thing has quite arrived is hard to say
     inner[EDGE:-EDGE] = episode[: -2 * EDGE] == episode[2 * EDGE :]
     inner |= np.bincount(episode)[episode] <= 2 * EDGE
-    open_ = best[(inner & ~settled)[best]]
-    if len(open_) > _MOST_CANDIDATES:
-        open_ = np.sort(rng.choice(open_, _MOST_CANDIDATES, replace=False, shuffle=False))
+    unasked = best[(inner & ~settled)[best] & (rival < _RIVAL)]
+    if len(unasked) > _MOST_CANDIDATES:
+        unasked = np.sort(rng.choice(unasked, _MOST_CANDIDATES, replace=False, shuffle=False))
     # One answer would settle the frames of an episode that are at about one level.
-    stretch = episode[open_] + 1j * np.floor(cells.level[open_] / (2 * priors.answer_reach) + 0.5)
-    stretch = np.unique(stretch, return_inverse=True)[1]
-    questions = pair[open_[reality.choose(cases.take(open_), lessons, priors, QUESTIONS, stretch)]]
+    band = np.round(cells.level[unasked] / (2 * priors.answer_reach))
+    stretch = np.unique(np.stack([episode[unasked], band]), axis=1, return_inverse=True)[1]
+    chosen = reality.choose(cases.take(unasked), lessons, priors, QUESTIONS, stretch)
+    questions = pair[unasked[chosen]]
     of_boxes = _of_boxes(layout, cells, sources, probability, track, prior, belief, priors)
     return Judged(
         pair[best],
@@ -102,6 +90,39 @@ def judge(
         belief,
         prior,
     )
+
+
+def _likeliest(
+    pair: Int[np.ndarray, " cell"], probability: Float[np.ndarray, " cell"]
+) -> tuple[Int[np.ndarray, " pair"], Float[np.ndarray, " pair"]]:
+    """Each pair's likeliest strand, and the probability of the next."""
+    order = np.argsort(pair - probability.astype(float) / 2, kind="stable")
+    first = keys.firsts(pair[order])
+    return order[first], np.append(probability[order[1:]] * ~first[1:], 0)[: len(order)][first]
+
+
+def _hear(
+    cases: Cases, pair: Int[np.ndarray, " cell"], told: Told, strands: int, priors: Priors
+) -> tuple[Lessons, Int[np.ndarray, " answer"], Bool[np.ndarray, " answer"]]:
+    """The lessons, the cells that the answers are about, and what they say.
+
+    A no is true of every strand. A yes is put down to the likeliest; where it has a rival, that is
+    decided once the other answers have been heard.
+    """
+    lessons = reality.no_lessons(FEATURES, strands)
+    near = np.flatnonzero(np.isin(pair, told.pair, kind="table"))
+    yes = told.present[np.searchsorted(told.pair, pair[near])]
+    asked, waiting = near[~yes], near[yes]
+    new = asked
+    for most_rival in (_RIVAL, np.inf):
+        probability = reality.probability(cases.take(waiting), reality.believe(lessons, priors))
+        best, rival = _likeliest(pair[waiting], probability)
+        best = waiting[best[rival < most_rival]]
+        asked, new = np.append(asked, best), np.append(new, best)
+        new = new[cases.steady[new] > _NO_SOURCE]
+        lessons, _ = reality.learn(lessons, cases.take(new), np.isin(new, best), priors)
+        waiting, new = waiting[~np.isin(pair[waiting], pair[best])], new[:0]
+    return lessons, asked, np.arange(len(asked)) >= np.count_nonzero(~yes)
 
 
 def _with_those_told(cells: Cells, present: Int[np.ndarray, " told"]) -> Cells:

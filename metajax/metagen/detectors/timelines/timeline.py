@@ -173,7 +173,9 @@ def _read_answers(
     if number.dtype.kind == "f":  # pandas writes 3 as 3.0 beside 1.5
         spelled = spelled.append(spelled + ".0")
     places = {"recording": recordings, "frame": spelled}
-    peeks = (read_table(x, [[]], ["recording"], others=False, may_be_empty=True) for x in sources)
+    peeks = (
+        read_table(x, [["present"], ["answer"]], ["recording"], may_be_empty=True) for x in sources
+    )
     if len(recordings) == 1 and not any("recording" in x for x in peeks):
         del places["recording"]
     categories = names_in(read.found, "category").tolist()
