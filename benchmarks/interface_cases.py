@@ -60,6 +60,7 @@ def _audit(categories):
 TABLES = {
     "detections": lambda n: _detector(n).detections,
     "frames": lambda n: _detector(n).frames,
+    "video": lambda n: metagen.simulate_video(frames=n).detections,
     "spe": lambda n: spe.simulate(n_subjects=n).trials,
     "ragged_spe": _ragged_spe,
     "metad": lambda n: metad.simulate(n_subjects=n).trials,
@@ -72,6 +73,7 @@ COMMANDS = [
     Command("spe fit {spe}", 28, similar=41, large=500),
     Command("metad fit {metad}", 46, similar=71, large=1000),
     Command("metagen fit {detections} --frames {frames}", 90, similar=120, large=5000),
+    Command("metagen timeline {video}", 3000),
     Command("metagen study --systems {n}", 2000),
     Command("metagen sweep --method em --frames 2:6 --frames 5:15 --systems {n}", 2000),
     Command("spe simulate --n-subjects {n}", 28),

@@ -91,7 +91,7 @@ def test_questions_are_answered_by_a_click_or_a_key(opened, tmp_path, film):
     assert page.locator(".case h3").first.inner_text() == f"Is {NAME} there?"
     assert page.locator(".chart rect.present").count() == 3
     frames = result.questions["frame"]
-    np.testing.assert_allclose(corner_brightness(page)[:3], 2 * frames, atol=1.5)
+    np.testing.assert_allclose(corner_brightness(page)[: len(frames)], 2 * frames, atol=1.5)
 
     page.locator(".case").first.get_by_role("button", name="Yes").click()
     for key in "ykcy":  # the second is answered, and then withdrawn

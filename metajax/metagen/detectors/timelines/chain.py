@@ -74,8 +74,8 @@ class Frames(NamedTuple):
 
 
 class Detectors(NamedTuple):
-    scored: Bool[Array, " detector"]
-    lowest: Int[Array, " detector"]
+    scored: Bool[np.ndarray, " detector"]
+    lowest: Int[np.ndarray, " detector"]
     """The lowest level that each reports."""
 
 
@@ -234,7 +234,7 @@ def steady_and_level(
 ) -> tuple[Float[Array, "... chain"], Float[Array, "... chain"]]:
     """The log odds of a steady source, and the mean of its level if there is one."""
     sources = jnp.moveaxis(belief[..., 1:, :], -2, 0) + _RAREST**2
-    steady = sum(sources)
+    steady = sum(sources[1:], sources[0])
     level = sum(float(mu) * x for mu, x in zip(SOURCES, sources, strict=True)) / steady
     return jnp.log(steady) - jnp.log(belief[..., 0, :] + _RAREST), level
 
@@ -253,7 +253,7 @@ def slope(
 
     gradient, (log_prior, model) = jax.grad(expected_log_joint, has_aux=True)(theta)
     own = zip(_information(counts, model), normals(priors), strict=True)
-    return log_prior, gradient, theta._make(x + prior.sd**-2 for x, prior in own)
+    return log_prior, gradient, Parameters(*(x + prior.sd**-2 for x, prior in own))
 
 
 def _information(counts: Tables, model: Tables) -> Parameters[Array]:
@@ -294,7 +294,7 @@ def _information(counts: Tables, model: Tables) -> Parameters[Array]:
 
 
 def prior_mean(like: Parameters[tuple[int, ...]], priors: Priors) -> Parameters[np.ndarray]:
-    return like._make(np.full(x, y.mean, float) for x, y in zip(like, normals(priors), strict=True))
+    return Parameters(*(np.full(x, y.mean, float) for x, y in zip(like, normals(priors), strict=True)))
 
 
 def symbols[T: (np.ndarray, Array)](score: T, priors: Priors) -> T:

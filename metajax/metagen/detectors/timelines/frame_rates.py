@@ -97,7 +97,9 @@ def _groups(
     real, *features = (np.bincount(group, x) / sizes[used] for x in (real, *cases.features.T))
     strand = order[used // width]
     typical = Cases(real, real, np.stack(features, axis=1), strand, strand >= 0)
-    steady = cases.steady + judged.belief.of(cases)[0] if judged.settled.any() else cases.steady
+    steady = cases.steady
+    if judged.settled.any():
+        steady = steady + judged.belief.of(cases)[0] * cases.detected
     source = np.where(judged.settled, judged.probability >= judged.cut, sigmoid(steady))
     ends = np.searchsorted(layout.category[strand], np.arange(layout.categories + 1))
     return group, source, reality.draw_real(typical, judged.belief, rng), ends

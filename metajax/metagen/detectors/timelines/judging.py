@@ -17,7 +17,7 @@ from metajax.metagen.detectors.timelines.persistence import Cells
 from metajax.metagen.detectors.timelines.prior import FEATURES, Prior, Sources, appraise
 
 _MOST_CANDIDATES = 20_000
-_NO_SOURCE = -8.0
+_NO_SOURCE, _SURELY_STEADY = -8.0, 4.0
 _RIVAL = 0.15
 """With a second strand as likely as this, a yes would not say which is there."""
 EDGE = 2
@@ -60,17 +60,15 @@ def judge(
     lessons, asked, said = _hear(cases, pair, told, len(layout.category), priors)
     belief = reality.believe(lessons, priors)
     probability = reality.probability(cases, belief)
-    answer = _reach(asked, episode, cells.level, priors)
+    inner = _inner(episode, cells.steady)
+    answer = _reach(asked, said | inner[asked], episode, cells.level, priors)
     settled = answer >= 0
     own = Told(pair[settled], said[answer[settled]], np.zeros(settled.sum(), bool))
     probability[settled] = once_told(probability[settled], own, priors.answer_error)
 
     best, rival = _likeliest(pair, probability)
     best, rival = (x[layout.frame[frame[best]] >= 0] for x in (best, rival))
-    inner = np.ones(len(pair), bool)  # whether a thing has quite arrived is hard to say
-    inner[EDGE:-EDGE] = episode[: -2 * EDGE] == episode[2 * EDGE :]
-    inner |= np.bincount(episode)[episode] <= 2 * EDGE
-    unasked = best[(inner & ~settled)[best] & (rival < _RIVAL)]
+    unasked = best[(inner & sources.detected & ~settled)[best] & (rival < _RIVAL)]
     if len(unasked) > _MOST_CANDIDATES:
         unasked = np.sort(rng.choice(unasked, _MOST_CANDIDATES, replace=False, shuffle=False))
     # One answer would settle the frames of an episode that are at about one level.
@@ -92,13 +90,20 @@ def judge(
     )
 
 
+def _inner(episode: Int[np.ndarray, " cell"], steady: Float[np.ndarray, " cell"]) -> Bool[np.ndarray, " cell"]:
+    """Not at the ends of a long episode, where a no may only mean that the thing has just left."""
+    inner = np.zeros(len(episode), bool)
+    inner[EDGE:-EDGE] = episode[: -2 * EDGE] == episode[2 * EDGE :]
+    return (inner & (steady > _SURELY_STEADY)) | (np.bincount(episode)[episode] <= 2 * EDGE)
+
+
 def _likeliest(
     pair: Int[np.ndarray, " cell"], probability: Float[np.ndarray, " cell"]
 ) -> tuple[Int[np.ndarray, " pair"], Float[np.ndarray, " pair"]]:
     """Each pair's likeliest strand, and the probability of the next."""
     order = np.argsort(pair - probability.astype(float) / 2, kind="stable")
     first = keys.firsts(pair[order])
-    return order[first], np.append(probability[order[1:]] * ~first[1:], 0)[: len(order)][first]
+    return order[first], np.roll(probability[order] * ~first, -1)[first]
 
 
 def _hear(
@@ -129,7 +134,7 @@ def _with_those_told(cells: Cells, present: Int[np.ndarray, " told"]) -> Cells:
     """The user may have seen what no detector did."""
     new = np.setdiff1d(present, cells.cell[np.isin(cells.cell, present, kind="table")])
     places, values = np.searchsorted(cells.cell, new), (new, _NO_SOURCE, 0)
-    return cells._make(np.insert(x, places, y) for x, y in zip(cells, values, strict=True))
+    return Cells._make(np.insert(x, places, y) for x, y in zip(cells, values, strict=True))
 
 
 def _describe(layout: Layout, cells: Cells) -> tuple[Sources, Int[np.ndarray, " cell"]]:
@@ -151,6 +156,7 @@ def _describe(layout: Layout, cells: Cells) -> tuple[Sources, Int[np.ndarray, " 
 
 def _reach(
     asked: Int[np.ndarray, " answer"],
+    spreads: Bool[np.ndarray, " answer"],
     episode: Int[np.ndarray, " cell"],
     level: Float[np.ndarray, " cell"],
     priors: Priors,
@@ -158,6 +164,7 @@ def _reach(
     """The answer that settles each cell, or -1: the nearest in its episode, as far as the source's
     level stays what it was in the answered frame."""
     answer, order = np.full(len(episode), -1, np.int32), np.argsort(asked)
+    order = order[spreads[order]]
     ordered = asked[order]
     midpoints = np.concatenate([[0], (ordered[:-1] + ordered[1:]) // 2 + 1, [len(episode)]])
     for place, (number, cell) in enumerate(zip(order, ordered, strict=True)):
@@ -172,6 +179,7 @@ def _reach(
             others[others > cell].min(initial=high),
         )
         answer[low:high] = number
+    answer[asked] = np.arange(len(asked))
     return answer
 
 
@@ -200,6 +208,6 @@ def _of_boxes(
     mean = np.bincount(track[tracked], level[tracked]) / np.maximum(np.bincount(track[tracked]), 1)
     level[tracked] = mean[track[tracked]]
     others = np.flatnonzero((boxes.ticks < best[boxes.detector, place]) & (found > 0))
-    own = sources._make(x[place[others]] for x in sources)._replace(level=level[others])
+    own = Sources._make(x[place[others]] for x in sources)._replace(level=level[others])
     found[others] = np.minimum(found[others], reality.probability(prior.cases(own, priors), belief))
     return found

@@ -53,7 +53,7 @@ class Prior(NamedTuple):
         real -= priors.frame_brevity * np.maximum(self.usual_log_hits - np.log(hits), 0)
         real -= priors.frame_lower_group * self.appraisal.lower_group[strand, kind]
         features = np.column_stack([found.features, np.float32(priors.stillness.sd) * still])
-        return found._replace(real=real, features=features)
+        return found._replace(real=real, features=features, detected=sources.detected)
 
 
 def appraise(
