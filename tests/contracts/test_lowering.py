@@ -40,6 +40,9 @@ KERNELS = {
     "metagen.step": lambda key: metagen.step(
         MODEL, metagen.init(key, MODEL, 2), jax.random.bernoulli(key, shape=(2,)), 3
     ),
+    "metagen.live.step": lambda key: metagen.live.step(
+        metagen.live.init(2), jax.random.uniform(key, (2,))
+    ),
     "metagen.study": lambda key: Scorer("paper", 10, 3, 4)(key[None], MODEL, MODEL),
     "metad.fit_counts": lambda key: metad.fit_counts(jax.random.uniform(key, (2, 2, 3))),
     "metad.confidence.fit_models": lambda key: metad.confidence.fit_models(

@@ -294,7 +294,9 @@ def _information(counts: Tables, model: Tables) -> Parameters[Array]:
 
 
 def prior_mean(like: Parameters[tuple[int, ...]], priors: Priors) -> Parameters[np.ndarray]:
-    return Parameters(*(np.full(x, y.mean, float) for x, y in zip(like, normals(priors), strict=True)))
+    return Parameters(
+        *(np.full(x, y.mean, float) for x, y in zip(like, normals(priors), strict=True))
+    )
 
 
 def symbols[T: (np.ndarray, Array)](score: T, priors: Priors) -> T:

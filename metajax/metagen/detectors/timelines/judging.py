@@ -90,7 +90,9 @@ def judge(
     )
 
 
-def _inner(episode: Int[np.ndarray, " cell"], steady: Float[np.ndarray, " cell"]) -> Bool[np.ndarray, " cell"]:
+def _inner(
+    episode: Int[np.ndarray, " cell"], steady: Float[np.ndarray, " cell"]
+) -> Bool[np.ndarray, " cell"]:
     """Not at the ends of a long episode, where a no may only mean that the thing has just left."""
     inner = np.zeros(len(episode), bool)
     inner[EDGE:-EDGE] = episode[: -2 * EDGE] == episode[2 * EDGE :]
