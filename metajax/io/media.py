@@ -115,9 +115,9 @@ def sound(path: Path, start: float, seconds: float) -> bytes:
         stream, resampler = file.streams.audio[0], av.AudioResampler("s16", "mono", _SAMPLE_RATE)
         file.seek(int(max(start - 1, 0) * av.time_base))
         for piece in file.decode(stream):
-            if piece.time > start + seconds:
+            if (time := piece.time or 0) > start + seconds:
                 break
-            begins = round(piece.time * _SAMPLE_RATE) if begins is None else begins
+            begins = round(time * _SAMPLE_RATE) if begins is None else begins
             parts += [x.to_ndarray()[0] for x in resampler.resample(piece)]
     samples = np.concatenate([np.zeros(0, np.int16), *parts])[max(first - (begins or 0), 0) :]
     if not len(samples):

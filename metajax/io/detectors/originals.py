@@ -99,7 +99,7 @@ def cleaned(opened: Sequence[Original], kept: Kept) -> CleanedFile | pd.DataFram
         return (
             CleanedFile(f"cleaned{path.suffix}", content) if isinstance(content, bytes) else content
         )
-    root = os.path.commonpath([path.absolute().parent for path, _ in parts] or ["."])
+    root = os.path.commonpath([path.absolute().parent for path, _ in parts] or [Path()])
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for number, (path, content) in enumerate(parts, start=1):
@@ -176,7 +176,7 @@ def _of_table(
 
 
 def _with_boxes(found: Original, table: Table, places: np.ndarray) -> Original:
-    roles = []
+    roles: list[str] = []
     for far in (("right", "bottom"), ("width", "height")):
         if not roles and all(x in table for x in ("left", "top", *far)):
             roles = ["left", "top", *far]

@@ -199,7 +199,7 @@ class _Order:
         self._refuse(uneven, f"expected a whole number. If frames are times, {_LIST_THEM}")
         frames = pd.DataFrame({"recording": scene.codes, "number": steps.round().astype(np.int64)})
         spans = frames.groupby("recording")["number"].agg(["min", "max"])
-        stride = np.ones(len(spans), np.int64)
+        stride: np.ndarray = np.ones(len(spans), np.int64)
         if self.facts.may_skip_frames and len(frames):
             stride = windows.strides_of(self.joined, frames, _LIST_THEM)[spans.index].to_numpy()
         start = spans["min"].to_numpy() if first is None else spans["min"].to_numpy() % stride

@@ -166,7 +166,8 @@ def choose(
     gain = right**2 * squared_slope / (yes * (1 - yes))
     precision = gain / (1 - gain * variance)
 
-    chosen, is_open = [], np.ones(len(gain), bool)
+    chosen: list[np.ndarray] = []
+    is_open = np.ones(len(gain), bool)
     group = np.arange(len(gain)) if group is None else group
     while len(chosen) < count and is_open.any():
         belief = believe(lessons, priors)

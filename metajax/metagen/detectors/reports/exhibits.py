@@ -23,7 +23,7 @@ class Moment(NamedTuple):
     recording: str
     frame: str
     """Its picture's name, or its number."""
-    index: float
+    place: float
     """How many frames of its recording come before it; NaN if that is unknown."""
     seconds: tuple[float, float] | None = None
     """When it starts, and how long it lasts."""
@@ -42,8 +42,8 @@ def gather(moments: Sequence[Moment], files: Media, *, alone: bool) -> list[Exhi
     paths = files.recordings([x.recording for x in moments], alone=alone)
     wanted = collections.defaultdict(list)
     for moment, path in zip(moments, paths, strict=True):
-        if path and path.suffix.lower() in media.VIDEOS and math.isfinite(moment.index):
-            wanted[path].append(round(moment.index))
+        if path and path.suffix.lower() in media.VIDEOS and math.isfinite(moment.place):
+            wanted[path].append(round(moment.place))
     stills = {path: media.frames(path, numbers) for path, numbers in wanted.items()}
 
     def exhibit(moment: Moment, path: Path | None) -> Exhibit:
@@ -51,9 +51,9 @@ def gather(moments: Sequence[Moment], files: Media, *, alone: bool) -> list[Exhi
             return _picture(media.still(picture), moment, picture.name)
         if path is None:
             return Exhibit("missing", f"--media has no file for {moment.recording}, {moment.frame}")
-        if path not in stills or not math.isfinite(moment.index):
+        if path not in stills or not math.isfinite(moment.place):
             return _sound(path, moment)
-        if (frame := stills[path].get(round(moment.index))) is None:
+        if (frame := stills[path].get(round(moment.place))) is None:
             return Exhibit("missing", f"{path.name} has no frame {moment.frame}")
         return _picture(frame, moment, f"{path.name}, frame {moment.frame}")
 

@@ -216,7 +216,8 @@ def smooth(model: Tables, frames: Frames) -> Smoothed:
         moves += own_belief[:, None] * arriving[None]
         return (jnp.where(is_fresh, 0, own / own_total[None] * later), moves), own_belief * later
 
-    _, (belief, total) = lax.scan(forward, model.start, (likelihood, fresh))
+    filtered: tuple[Array, Array] = lax.scan(forward, model.start, (likelihood, fresh))[1]
+    belief, total = filtered
     back, zeros = model.move.swapaxes(0, 1), (0 * model.start, 0 * model.move)
     each = likelihood, total, belief, fresh, jnp.roll(fresh, -1, axis=0)
     (_, moves), posterior = lax.scan(backward, zeros, each, reverse=True)

@@ -76,8 +76,8 @@ def init(
         names, detectors, chains, prior, belief, earlier = categories
         count, priors = len(names), priors or earlier
         shapes = chain.shapes(len(detectors.scored), count)
-        parameters = shapes._make(
-            x[tuple(map(slice, y))] for x, y in zip(chains.parameters, shapes, strict=True)
+        parameters = Parameters(
+            *(x[tuple(map(slice, y))] for x, y in zip(chains.parameters, shapes, strict=True))
         )
         counts = jax.tree.map(lambda x: x[..., :count], chains.counts)
     else:

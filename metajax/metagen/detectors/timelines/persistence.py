@@ -168,7 +168,7 @@ def _sample(tape: Tape) -> list[_Block]:
         if taken and len(silent):
             pieces.append((strand, silent[0], len(silent) * taken / len(heard)))
     table = np.zeros((-(-max(len(pieces), 1) // _LANES) * _LANES, 3))
-    strands, stretches, weight = grown(np.reshape(pieces, (-1, 3)), table).T.reshape(3, -1, _LANES)
+    strands, stretches, weight = grown(np.array(pieces).reshape(-1, 3), table).T.reshape(3, -1, _LANES)
     strands, starts = strands.astype(np.int32), stretches.astype(int) * _PIECE
     each = zip(strands, starts, weight, strict=True)
     return [_Block(_pieces(tape, x, start, _PIECE), x, own) for x, start, own in each]
@@ -189,7 +189,7 @@ def _slope(
     shapes: Parameters[tuple[int, ...]],
     priors: Priors,
 ) -> tuple[Array, Array, Array]:
-    theta = Parameters._make(unflat(point, shapes))
+    theta = Parameters(*unflat(point, shapes))
     log_prior, *vectors = chain.slope(theta, counts, detectors, priors)
     gradient, curvature = (jnp.concatenate([x.ravel() for x in each]) for each in vectors)
     return log_prior, gradient, curvature

@@ -78,10 +78,10 @@ def simulate_video(
                 + wander
                 + rng.normal(0, 0.6, len(frame))
             )
-            path = np.linspace(*rng.uniform(0, corner, (2, 2)), len(frame))
+            path = np.linspace(rng.uniform(0, corner), rng.uniform(0, corner), len(frame))
             seen = rng.random(len(frame)) >= miss
             add(kind, frame[seen], x[seen], path[seen], len(events) if tracks else np.nan)
-            start = frame[-1] + 1 + rng.geometric(1 / absence)
+            start = int(frame[-1]) + 1 + rng.geometric(1 / absence)
         frame = np.flatnonzero(rng.random(frames) < false_alarm)
         x = logit(np.array(false_score)) + rng.normal(0, 1, len(frame))
         add(kind, frame, x, rng.uniform(0, corner, (len(frame), 2)), np.nan)
