@@ -86,6 +86,10 @@ def fit(
             raise ValueError(
                 f"--out lies in {folder}, all of which is read as detections: choose another"
             )
+    if media is not None:  # a mistake should not wait for the fit
+        from metajax.io.media import Media
+
+        Media(media)
     audit = shell.run(
         "metagen fit",
         arguments,

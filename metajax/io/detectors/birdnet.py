@@ -121,11 +121,12 @@ def read(found: Table, options: Options) -> Output | None:
     else:
         recording = _recordings(found, pd.Categorical(rows["recording"]))
     raven = str(found.columns["start"].name).lower().startswith("begin")
-    if raven and isinstance(options.scenes, int) and _runs_on(recording.codes, start):
+    if raven and options.timed and _runs_on(recording.codes, start):
         raise ValueError(
             f"{table.name}: times run on from one recording to the next, and no column File Offset "
-            "says where each starts. Give each recording's own table, or keep recordings whole "
-            "with --frames-per-scene in place of --scenes"
+            "says where each starts. Give each recording's own table"
+            + ", or keep recordings whole with --frames-per-scene in place of --scenes"
+            * bool(options.scenes)
         )
     heard = pd.Categorical(rows["category"])
     rows["category"] = labels.from_codes(

@@ -8,7 +8,9 @@ from metajax.io.detectors.schema import Format, Options, Output, filtered, rows_
 from metajax.io.table import Table
 
 _WINDOW = 3
-FORMAT = Format("BirdNET-Pi", step=_WINDOW, may_skip_frames=False, names_are_paths=False)
+FORMAT = Format(
+    "BirdNET-Pi", step=_WINDOW, may_skip_frames=False, names_are_paths=False, in_seconds=True
+)
 LAYOUTS = [("date", "time", "sci_name")]
 
 

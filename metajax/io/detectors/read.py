@@ -96,7 +96,7 @@ def read_detections(
     labels = [*labels, *known]
     options = Options(
         columns, by_column, stated, listed, rule, one_per_scene, missing, labels, ignore_case
-    )
+    )._replace(timed=isinstance(rule, int) or arrangement is not None)
 
     read = read_sources(sources, options, files_are)
     read = read._replace(

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 
 from metajax.io import cells, keys, labels
 from metajax.io.detectors import originals, windows
+from metajax.io.detectors.frames import FramesSource, read_listing
 from metajax.io.detectors.joined import Joined
 from metajax.io.detectors.originals import Original
 from metajax.io.detectors.read import read_detections
@@ -61,51 +62,12 @@ def read_recordings(
     """
     columns, where = _as_scenes(columns), _as_scenes(where)
     of_boxes = {role: columns.pop(role) for role in originals.ROLES if role in columns}
+    if reading.get("files_are") is None and _are_listed(sources, reading.get("frames"), columns):
+        reading["files_are"] = "recordings"
     order = _Order(first_frame)
     found = read_detections(sources, columns=columns, where=where, arrangement=order, **reading)
     joined, chosen = order.joined, order.chosen
-    recordings, detectors = (found.views[x].cat.categories for x in ("scene", "detector"))
-
-    # Views of complete detectors, and of a list, know their frames. The others saw them all.
-    recording = recordings.get_indexer(order.recording.categories)[order.recording.codes]
-    detector = detectors.get_indexer(pd.Index(joined.detectors["name"]))
-    own = joined.frames[chosen.frames]
-    own = own[joined.detectors["complete"].to_numpy()[own["detector"]]]
-    looks = [(own["place"].to_numpy(), detector[own["detector"]])]
-    others = detector[chosen.detectors & ~joined.detectors["complete"].to_numpy()]
-    if chosen.entries is None:
-        every = np.arange(len(joined.places), len(recording))
-        looks += [(every, np.full(len(every), x)) for x in others]
-    elif "detector" in chosen.entries:
-        listed = chosen.entries[
-            np.isin(np.append(detector, -1)[chosen.entries["detector"]], others)
-        ]
-        looks.append((listed["place"].to_numpy(), detector[listed["detector"]]))
-    else:
-        every = chosen.entries["place"].to_numpy()
-        looks += [(every, np.full(len(every), x)) for x in others]
-    place, by = map(np.concatenate, zip(*looks, strict=True))
-    place, by = (x[(recording[place] >= 0) & (by >= 0)] for x in (place, by))
-
-    ordered = np.lexsort((order.number, recording))
-    same = np.empty(len(ordered), np.int64)
-    same[ordered] = (
-        np.cumsum(keys.firsts(recording[ordered]) | keys.firsts(order.number[ordered])) - 1
-    )
-    used, first, position = np.unique(same[place], return_index=True, return_inverse=True)
-    seen = np.zeros((len(detectors), len(used)), bool)
-    seen[by, position] = True
-    number = order.number[place[first]]
-    frames = pd.DataFrame(
-        {
-            "recording": labels.of_distinct(recording[place[first]], recordings),
-            "frame": number if (number % 1).any() else number.astype(np.int64),
-        }
-    )
-    if order.named:
-        frames["name"] = joined.places["frame"].reindex(place[first]).to_numpy()
-    of_box = joined.frames["place"].to_numpy()[joined.boxes["frame"].to_numpy()[chosen.boxes]]
-    frame = np.searchsorted(used, same)[of_box].astype(np.int32)
+    frames, seen, frame = _in_order(found, order)
 
     opened = [originals.reopen(x, of_boxes) for x in joined.outputs]
     for notes, original in zip(found.notes["files"], opened, strict=True):
@@ -132,12 +94,72 @@ def read_recordings(
     )
 
 
+def _in_order(
+    found: Detections, order: _Order
+) -> tuple[pd.DataFrame, Bool[np.ndarray, "detector frame"], Int[np.ndarray, " box"]]:
+    """The `frames`, `seen` and `frame` of `Recordings`. Frames such as 7 and 007 are one."""
+    joined, chosen = order.joined, order.chosen
+    recordings, detectors = (found.views[x].cat.categories for x in ("scene", "detector"))
+    recording = recordings.get_indexer(order.recording.categories)[order.recording.codes]
+    place, by = _looks(order, detectors)
+    place, by = (x[(recording[place] >= 0) & (by >= 0)] for x in (place, by))
+    ordered = np.lexsort((order.number, recording))
+    same = np.empty(len(ordered), np.int64)
+    same[ordered] = (
+        np.cumsum(keys.firsts(recording[ordered]) | keys.firsts(order.number[ordered])) - 1
+    )
+    used, first, position = np.unique(same[place], return_index=True, return_inverse=True)
+    seen = np.zeros((len(detectors), len(used)), bool)
+    seen[by, position] = True
+    number = order.number[place[first]]
+    frames = pd.DataFrame(
+        {
+            "recording": labels.of_distinct(recording[place[first]], recordings),
+            "frame": number if (number % 1).any() else number.astype(np.int64),
+        }
+    )
+    if order.named:
+        frames["name"] = joined.places["frame"].reindex(place[first]).to_numpy()
+    of_box = joined.frames["place"].to_numpy()[joined.boxes["frame"].to_numpy()[chosen.boxes]]
+    frame = np.searchsorted(used, same)[of_box].astype(np.int32)
+    return frames, seen, frame
+
+
+def _looks(order: _Order, detectors: "pd.Index[str]") -> tuple[np.ndarray, np.ndarray]:
+    """Each place that a detector saw. Unless its file or the list says which, it saw them all."""
+    joined, chosen = order.joined, order.chosen
+    detector = detectors.get_indexer(pd.Index(joined.detectors["name"]))
+    own = joined.frames[chosen.frames]
+    own = own[joined.detectors["complete"].to_numpy()[own["detector"]]]
+    looks = [(own["place"].to_numpy(), detector[own["detector"]])]
+    others = detector[chosen.detectors & ~joined.detectors["complete"].to_numpy()]
+    if chosen.entries is None:
+        every = np.arange(len(joined.places), len(order.recording))
+        looks += [(every, np.full(len(every), x)) for x in others]
+    elif "detector" in chosen.entries:
+        listed = chosen.entries[
+            np.isin(np.append(detector, -1)[chosen.entries["detector"]], others)
+        ]
+        looks.append((listed["place"].to_numpy(), detector[listed["detector"]]))
+    else:
+        every = chosen.entries["place"].to_numpy()
+        looks += [(every, np.full(len(every), x)) for x in others]
+    place, by = map(np.concatenate, zip(*looks, strict=True))
+    return place, by
+
+
+def _are_listed(sources: Sources, frames: FramesSource | None, columns: Mapping[str, str]) -> bool:
+    """Whether the list of frames names each of several files as a recording."""
+    if frames is None or not isinstance(sources, list | tuple) or len(sources) < 2:
+        return False
+    paths = [Path(x) for x in sources if not isinstance(x, pd.DataFrame)]
+    listed = read_listing(frames, columns, {}).entries["recording"].unique()
+    return len(paths) == len(sources) and {x.stem for x in paths} <= set(listed)
+
+
 def _as_scenes[T](roles: Mapping[str, T] | None) -> dict[str, T]:
-    named = {role.strip().lower(): role for role in roles or {}}
-    plain = {
-        x: "scene" if x == "recording" else x if x in originals.ROLES else named[x] for x in named
-    }
-    return {plain[role.strip().lower()]: x for role, x in (roles or {}).items()}
+    known = {"recording": "scene", **{x: x for x in originals.ROLES}}
+    return {known.get(role.strip().lower(), role): x for role, x in (roles or {}).items()}
 
 
 @dataclasses.dataclass

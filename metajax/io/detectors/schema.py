@@ -29,6 +29,8 @@ class Options(NamedTuple):
     missing: Collection[str]
     labels: Collection[str]
     ignore_case: bool | None = None
+    timed: bool = False
+    """Whether it matters when in its recording a frame is."""
 
     @property
     def cut(self) -> bool:

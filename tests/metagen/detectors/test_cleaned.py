@@ -51,6 +51,16 @@ def test_rows_that_were_not_judged_stay(tmp_path):
     assert counts.to_dict() == {"dog": 43, "cat": 40}
 
 
+def test_files_that_the_list_names_are_its_recordings(tmp_path):
+    table = pd.DataFrame(BOXES, columns=["frame", "score"]).assign(category="cat")
+    for name in "ab":
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    frames = pd.concat(pd.DataFrame({"recording": x, "frame": range(150)}) for x in "ab")
+    result = metagen.timeline([tmp_path / "a.csv", tmp_path / "b.csv"], frames=frames)
+    assert events(result) == [["a", 20, 59], ["b", 20, 59]]
+    assert zipfile.ZipFile(io.BytesIO(result.cleaned.content)).namelist() == ["a.csv", "b.csv"]
+
+
 def test_coco(tmp_path):
     results = [
         {"image_id": x + 500, "category_id": 3, "bbox": [x, 2, 3, 4], "score": score, "mine": [x]}

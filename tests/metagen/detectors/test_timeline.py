@@ -104,6 +104,17 @@ def test_recordings_are_apart_and_one_may_be_empty():
     assert result.recordings["frames"].tolist() == [100] * 3
 
 
+def test_two_detectors_each_with_its_own_frames():
+    boxes = {
+        "a": seen(range(20, 50)),
+        "b": pd.concat([seen(range(40, 70)), seen(range(80, 99), "dog")]),
+    }
+    frames = pd.concat([listed(range(50), detector="a"), listed(range(40, 120), detector="b")])
+    result = metagen.timeline(boxes, frames=frames)
+    assert present(result, "category") == [("cat", 20, 69), ("dog", 80, 98)]
+    assert (result.rates.query("category == 'cat'")["miss"] < 0.05).all()
+
+
 def test_two_people_are_two_events():
     ann, bob = seen(range(50, 200), track_id=7), seen(range(150, 300), score=0.8, track_id=9)
     early, ghost = seen([48, 49]), seen(range(100, 120), score=0.07, track_id=11)

@@ -69,7 +69,8 @@ def lay_out(read: Recordings, names: Learned, priors: Priors) -> Layout:
     knows = np.zeros((len(seen), count), bool)
     knows[detector, category] = True
     knows |= ~knows.any(axis=0)
-    symbol = np.where(knows[:, of_strand, None] & seen[:, None], np.int8(SILENT), np.int8(UNSEEN))
+    symbol = np.full((len(seen), len(of_strand), length), UNSEEN, np.int8)
+    np.copyto(symbol, SILENT, where=knows[:, of_strand, None] & seen[:, None])
     scored = np.array(names.scored, bool)
     own = chain.symbols(np.where(scored[detector], ticks / scores.TICKS, np.nan), priors)
     np.maximum.at(

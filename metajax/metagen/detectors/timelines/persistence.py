@@ -168,7 +168,9 @@ def _sample(tape: Tape) -> list[_Block]:
         if taken and len(silent):
             pieces.append((strand, silent[0], len(silent) * taken / len(heard)))
     table = np.zeros((-(-max(len(pieces), 1) // _LANES) * _LANES, 3))
-    strands, stretches, weight = grown(np.array(pieces).reshape(-1, 3), table).T.reshape(3, -1, _LANES)
+    strands, stretches, weight = grown(np.array(pieces).reshape(-1, 3), table).T.reshape(
+        3, -1, _LANES
+    )
     strands, starts = strands.astype(np.int32), stretches.astype(int) * _PIECE
     each = zip(strands, starts, weight, strict=True)
     return [_Block(_pieces(tape, x, start, _PIECE), x, own) for x, start, own in each]
