@@ -87,6 +87,9 @@ class Priors:
     hit_tilt: Normal = Normal(0.3, 0.2)
     score_noise: Normal = Normal(-1.0, 0.7)
     score_tail: float = 5.0
+    noise_tail: float = 0.15
+    lone_count: float = 10.0
+    lone_slope: float = 4.0
     longest_gap: float = 10.0
     frame_score: float = 1.5
     frame_brevity: float = 0.5
@@ -95,6 +98,7 @@ class Priors:
     frame_lower_group: float = 1.5
     stillness: Normal = Normal(-1.0, 1.0)
     answer_reach: float = 1.0
+    least_present: float = 0.4
     live_memory: float = 100_000.0
 
     # One class a scene (crowds.py)
@@ -147,6 +151,7 @@ _RANGES = {
         (1e-3, 0.999),
     ),
     **dict.fromkeys(("frame_brevity", "frame_clutter", "frame_lower_group"), _ANY),
+    "least_present": (0, 0.5),
     "peak_of": (1, 1e9),
     "group_gap": (0.1, 5),
     "answer_error": (1e-3, 0.49),

@@ -133,6 +133,17 @@ def test_an_answer_settles_its_event_and_may_add_one():
     assert result.cleaned["frame"].min() >= 200
 
 
+def test_things_that_last_for_one_frame_are_not_taken_for_chance():
+    found = sets.simulated("one frame each", seed=5)
+    result = metagen.timeline(found.detections, frames=found.frames)
+    assert sets.f1(result.events, found.truth) > sets.rules_of_thumb(*found)["usual"] - 0.02
+
+
+def test_noise_and_faint_junk_alone_give_no_events():
+    video = metagen.simulate_video(absence=1e9, fixtures=[("post", 0.3)])
+    assert present(metagen.timeline(video.detections)) == []
+
+
 def test_only_faint_scores_give_no_events():
     result = metagen.timeline(seen(range(50), score=0.01))
     assert result.events.empty

@@ -82,7 +82,8 @@ def judge(
         probability[best],
         cases.take(best),
         settled[best],
-        best_cut(probability[best]),
+        # A long source is real or not as a whole, so the expected F1 overrates doubtful frames.
+        float(np.clip(best_cut(probability[best]), priors.least_present, 0.5)),
         questions,
         of_boxes,
         belief,

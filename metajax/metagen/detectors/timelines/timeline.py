@@ -24,7 +24,14 @@ from metajax.metagen.detectors.evidence import names_in
 from metajax.metagen.detectors.judgement import NOTHING_TOLD, Told
 from metajax.metagen.detectors.priors import Priors
 from metajax.metagen.detectors.state import nothing_yet
-from metajax.metagen.detectors.timelines import events, frame_rates, judging, persistence, tables
+from metajax.metagen.detectors.timelines import (
+    events,
+    frame_rates,
+    judging,
+    lone,
+    persistence,
+    tables,
+)
 from metajax.metagen.detectors.timelines.layout import Layout, lay_out
 from metajax.metagen.detectors.timelines.live import Taught
 from metajax.provenance import provenance
@@ -114,7 +121,9 @@ def timeline(
     told = NOTHING_TOLD if said is None else _told(said, layout, categories)
 
     chains = persistence.learn(layout.tape, priors)
-    cells = persistence.find_sources(layout.tape, chains.tables)
+    cells = lone.as_sources(
+        layout.tape, persistence.find_sources(layout.tape, chains.tables), priors
+    )
     asking, drawing = np.random.default_rng(seed).spawn(2)
     judged = judging.judge(layout, cells, told, tables.tracks(read), priors, asking)
     rates, by_score = tables.rates(
