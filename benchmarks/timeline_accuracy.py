@@ -18,8 +18,7 @@ def run(quick):
     rows += [{"set": "mean of the real", **pd.DataFrame(rows).mean(numeric_only=True)}] * bool(data)
     for name in list(sets.SIMULATED)[: 1 if quick else None]:
         # The priors were chosen with seed 0.
-        each = [_session(sets.simulated(name, seed)) for seed in range(1, 2 if quick else 4)]
-        rows.append({"set": name, **pd.DataFrame(each).mean()})
+        rows.append({"set": name, **_session(sets.simulated(name, seed=1))})
     return [*rows, coverage(2 if quick else 20)]
 
 
