@@ -186,10 +186,10 @@ class _Order:
         if self.named:
             recording, self.number = _by_names(joined, self.facts, listed)
         first = joined.outputs[0]
-        unnamed = "recording" if isinstance(first.source, pd.DataFrame) else Path(first.name).stem
-        scene = labels.encode(
-            recording.mask(recording == "", first.title or unnamed or "recording")
-        )
+        title = first.title or Path(first.name).stem
+        if isinstance(first.source, pd.DataFrame):
+            recording, title = recording.replace(first.name, ""), ""
+        scene = labels.encode(recording.mask(recording == "", title or "recording"))
         self.recording = scene
         self._refuse(~(np.abs(self.number) < 2**53), "expected a frame's number")
         if self.first_frame is not None:

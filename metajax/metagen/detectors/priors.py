@@ -96,7 +96,7 @@ class Priors:
     frame_clutter: float = 0.5
     least_faint: float = 0.02
     frame_lower_group: float = 1.5
-    stillness: Normal = Normal(-1.0, 1.0)
+    stillness: Normal = Normal(-1.25, 1.0)
     answer_reach: float = 1.0
     least_present: float = 0.4
     live_memory: float = 100_000.0

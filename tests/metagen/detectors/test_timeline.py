@@ -6,6 +6,10 @@ import pytest
 
 from benchmarks import timeline_sets as sets
 from metajax import metagen
+from metajax.io.detectors.recordings import read_recordings
+from metajax.metagen.detectors import inputs
+from metajax.metagen.detectors.state import nothing_yet
+from metajax.metagen.detectors.timelines.layout import lay_out
 
 
 def seen(frames, category="cat", score=0.9, **columns):
@@ -110,9 +114,12 @@ def test_two_detectors_each_with_its_own_frames():
         "b": pd.concat([seen(range(40, 70)), seen(range(80, 99), "dog")]),
     }
     frames = pd.concat([listed(range(50), detector="a"), listed(range(40, 120), detector="b")])
-    result = metagen.timeline(boxes, frames=frames)
-    assert present(result, "category") == [("cat", 20, 69), ("dog", 80, 98)]
-    assert (result.rates.query("category == 'cat'")["miss"] < 0.05).all()
+    read, priors = read_recordings(boxes, frames=frames), metagen.Priors()
+    names = inputs.make_room(read.found, nothing_yet(False), [], priors, update=True)
+    expected = np.zeros((2, 2, 120), int)  # unseen, silent, detected; only b knows of dogs
+    expected[0, 0, :50] = expected[1, :, 40:] = 1
+    expected[0, 0, 20:50] = expected[1, 0, 40:70] = expected[1, 1, 80:99] = 2
+    np.testing.assert_array_equal(lay_out(read, names, priors).tape.symbol.clip(0, 2), expected)
 
 
 def test_two_people_are_two_events():

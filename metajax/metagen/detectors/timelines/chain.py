@@ -25,8 +25,8 @@ from jaxtyping import Array, Bool, Float, Int
 from metajax.metagen.detectors.priors import Normal, Priors
 from metajax.metagen.detectors.scores import LEVELS
 
-SOURCES = np.array([-2.6, -1.8, -1.1, -0.55, 0, 0.55, 1.2, 2.1, 3.3, 4.8, 6.5])
-"""Closest where scores are most in doubt."""
+SOURCES = np.array([-2.5, -1.5, -0.75, -0.25, 0.25, 0.75, 1.4, 2.25, 3.4, 4.8, 6.5])
+"""Where scores are most in doubt, they are those of `LEVELS`."""
 STATES = 1 + len(SOURCES)
 UNSEEN, SILENT, UNSCORED, SCORED = range(4)
 """What a detector made of a frame. A detection with a score is `SCORED` plus its level."""

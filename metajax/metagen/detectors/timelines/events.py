@@ -16,7 +16,8 @@ def find(layout: Layout, judged: Judged) -> pd.DataFrame:
 
     What is judged absent is listed if it is in doubt for more than a moment.
     """
-    listed = judged.probability >= min(WORTH_LISTING, judged.cut)
+    doubtful = (judged.probability >= WORTH_LISTING) & ~judged.settled
+    listed = doubtful | (judged.probability >= judged.cut)
     category, position = np.divmod(judged.pair[listed], layout.length)
     frame, probability = layout.frame[position], judged.probability[listed]
     present = probability >= judged.cut

@@ -21,6 +21,8 @@ _NO_SOURCE, _SURELY_STEADY = -8.0, 4.0
 _RIVAL = 0.15
 """With a second strand as likely as this, a yes would not say which is there."""
 EDGE = 2
+_FIXTURES = 2**30
+"""A thing is an episode or, numbered from here, a fixture with all of its episodes."""
 
 
 class Judged(NamedTuple):
@@ -61,19 +63,22 @@ def judge(
     belief = reality.believe(lessons, priors)
     probability = reality.probability(cases, belief)
     inner = _inner(episode, cells.steady)
-    answer = _reach(asked, said | inner[asked], episode, cells.level, priors)
+    thing = np.where(still[sources.strand], _FIXTURES + sources.strand, episode)
+    answer = _reach(asked, said | inner[asked], thing, cells, priors)
     settled = answer >= 0
     own = Told(pair[settled], said[answer[settled]], np.zeros(settled.sum(), bool))
     probability[settled] = once_told(probability[settled], own, priors.answer_error)
 
     best, rival = _likeliest(pair, probability)
     best, rival = (x[layout.frame[frame[best]] >= 0] for x in (best, rival))
-    unasked = best[(inner & sources.detected & ~settled)[best] & (rival < _RIVAL)]
+    rivals = np.pad(np.cumsum(rival >= _RIVAL), 2 * EDGE + 1, "edge") if len(best) else rival
+    alone = (rivals[4 * EDGE + 2 :] == rivals[: len(best)]) & (rival < _RIVAL)
+    unasked = best[(inner & sources.detected & ~settled)[best] & alone]
     if len(unasked) > _MOST_CANDIDATES:
         unasked = np.sort(rng.choice(unasked, _MOST_CANDIDATES, replace=False, shuffle=False))
-    # One answer would settle the frames of an episode that are at about one level.
+    # One answer would settle the frames of a thing that are at about one level.
     band = np.round(cells.level[unasked] / (2 * priors.answer_reach))
-    stretch = np.unique(np.stack([episode[unasked], band]), axis=1, return_inverse=True)[1]
+    stretch = np.unique(np.stack([thing[unasked], band]), axis=1, return_inverse=True)[1]
     chosen = reality.choose(cases.take(unasked), lessons, priors, QUESTIONS, stretch)
     questions = pair[unasked[chosen]]
     of_boxes = _of_boxes(layout, cells, sources, probability, track, prior, belief, priors)
@@ -160,28 +165,24 @@ def _describe(layout: Layout, cells: Cells) -> tuple[Sources, Int[np.ndarray, " 
 def _reach(
     asked: Int[np.ndarray, " answer"],
     spreads: Bool[np.ndarray, " answer"],
-    episode: Int[np.ndarray, " cell"],
-    level: Float[np.ndarray, " cell"],
+    thing: Int[np.ndarray, " cell"],
+    cells: Cells,
     priors: Priors,
 ) -> Int[np.ndarray, " cell"]:
-    """The answer that settles each cell, or -1: the nearest in its episode, as far as the source's
-    level stays what it was in the answered frame."""
-    answer, order = np.full(len(episode), -1, np.int32), np.argsort(asked)
-    order = order[spreads[order]]
+    """The answer that settles each cell, or -1: the nearest about the same thing, as far as its
+    level stays what it was in the answered frame. A fixture may return to that level."""
+    answer, order = np.full(len(thing), -1, np.int32), np.argsort(asked)
+    order = order[(spreads & (cells.steady[asked] > 0))[order]]
     ordered = asked[order]
-    midpoints = np.concatenate([[0], (ordered[:-1] + ordered[1:]) // 2 + 1, [len(episode)]])
-    for place, (number, cell) in enumerate(zip(order, ordered, strict=True)):
-        low, high = np.searchsorted(episode, episode[cell] + np.array([0, 1], np.int32))
-        if place and ordered[place - 1] >= low:
-            low = midpoints[place]
-        if place + 1 < len(ordered) and ordered[place + 1] < high:
-            high = midpoints[place + 1]
-        others = low + np.flatnonzero(np.abs(level[low:high] - level[cell]) > priors.answer_reach)
-        low, high = (
-            others[others < cell].max(initial=low - 1) + 1,
-            others[others > cell].min(initial=high),
-        )
-        answer[low:high] = number
+    ends = np.searchsorted(thing, thing[ordered]), np.searchsorted(thing, thing[ordered], "right")
+    shared = np.flatnonzero(np.diff(thing[ordered]) == 0)
+    ends[1][shared] = ends[0][shared + 1] = (ordered[shared] + ordered[shared + 1]) // 2 + 1
+    for number, cell, low, high in zip(order, ordered, *ends, strict=True):
+        alike = np.abs(cells.level[low:high] - cells.level[cell]) <= priors.answer_reach
+        if thing[cell] < _FIXTURES:
+            changes = np.cumsum(~alike)
+            alike &= changes == changes[cell - low]
+        answer[low:high][alike & (cells.steady[low:high] > 0)] = number
     answer[asked] = np.arange(len(asked))
     return answer
 

@@ -1,7 +1,7 @@
 """The prior of layer 2 for timelines: what a steady source's level says about whether it is real.
 
     x = level - inflation, or without a score, as `appraisal.py` has it
-    real = 1.5 x - .5 log(2 · the share of sources with x < 0), or - 1 if its box never moves
+    real = 1.5 x - .5 log(2 · the share of sources with x < 0), or - 1.25 if its box never moves
            - .5 max(log(usual hits / its episode's hits), 0)
            - 1.5 P(it is in the lower of two separate groups)
 
