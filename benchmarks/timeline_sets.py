@@ -20,7 +20,12 @@ SIMULATED = {
     "rare": {"stay": 40, "absence": 3000, "categories": 10},
     "always there": {"stay": 1e9, "absence": 1, "categories": 2},
     "faint fixtures": {"fixtures": [("class 0", 0.3), ("post", 0.2), ("sign", 0.4)]},
-    "rare, beside faint fixtures": {"absence": 6000, "fixtures": [("post", 0.2), ("sign", 0.3)]},
+    "rare, beside faint fixtures": {
+        "absence": 4000,
+        "stay": 60,
+        "categories": 10,
+        "fixtures": [("post", 0.2), ("sign", 0.3)],
+    },
     "middling fixtures": {"fixtures": [("class 0", 0.6), ("post", 0.55)]},
     "sure fixture": {"fixtures": [("class 0", 0.85)]},
     "a real thing that is still": {"fixtures": [("parked car", 0.7)]},

@@ -59,7 +59,7 @@ def judge(
     cases = prior.cases(sources, priors)
     frame = cells.cell % layout.length
     pair = (layout.category * layout.length).astype(np.int32)[sources.strand] + frame
-    lessons, asked, said = _hear(cases, pair, told, len(layout.category), priors)
+    lessons, asked, said = _hear(cases, pair, told, still, priors)
     belief = reality.believe(lessons, priors)
     probability = reality.probability(cases, belief)
     inner = _inner(episode, cells.steady)
@@ -115,18 +115,27 @@ def _likeliest(
 
 
 def _hear(
-    cases: Cases, pair: Int[np.ndarray, " cell"], told: Told, strands: int, priors: Priors
+    cases: Cases,
+    pair: Int[np.ndarray, " cell"],
+    told: Told,
+    still: Bool[np.ndarray, " strand"],
+    priors: Priors,
 ) -> tuple[Lessons, Int[np.ndarray, " answer"], Bool[np.ndarray, " answer"]]:
     """The lessons, the cells that the answers are about, and what they say.
 
     A no is true of every strand. A yes is put down to the likeliest; where it has a rival, that is
-    decided once the other answers have been heard.
+    decided once the other answers have been heard. It is not put down to a fixture that was denied
+    as often: something else may have been in the frame, unseen.
     """
-    lessons = reality.no_lessons(FEATURES, strands)
+    lessons = reality.no_lessons(FEATURES, len(still))
     near = np.flatnonzero(np.isin(pair, told.pair, kind="table"))
     yes = told.present[np.searchsorted(told.pair, pair[near])]
     asked, waiting = near[~yes], near[yes]
-    new = asked
+    votes = (
+        np.bincount(cases.category[x], cases.steady[x] > 0, len(still)) for x in (asked, waiting)
+    )
+    denied = still & np.greater_equal(*votes)
+    waiting, new = waiting[~denied[cases.category[waiting]]], asked
     for most_rival in (_RIVAL, np.inf):
         probability = reality.probability(cases.take(waiting), reality.believe(lessons, priors))
         best, rival = _likeliest(pair[waiting], probability)
