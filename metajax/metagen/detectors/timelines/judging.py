@@ -124,17 +124,16 @@ def _hear(
     """The lessons, the cells that the answers are about, and what they say.
 
     A no is true of every strand. A yes is put down to the likeliest; where it has a rival, that is
-    decided once the other answers have been heard. It is not put down to a fixture that was denied
-    as often: something else may have been in the frame, unseen.
+    decided once the other answers have been heard. It is not put down to a fixture that was denied:
+    something else may have been in the frame, unseen.
     """
     lessons = reality.no_lessons(FEATURES, len(still))
     near = np.flatnonzero(np.isin(pair, told.pair, kind="table"))
     yes = told.present[np.searchsorted(told.pair, pair[near])]
     asked, waiting = near[~yes], near[yes]
-    votes = (
-        np.bincount(cases.category[x], cases.steady[x] > 0, len(still)) for x in (asked, waiting)
+    denied = still & np.isin(
+        np.arange(len(still)), cases.category[asked[cases.steady[asked] > _SURELY_STEADY]]
     )
-    denied = still & np.greater_equal(*votes)
     waiting, new = waiting[~denied[cases.category[waiting]]], asked
     for most_rival in (_RIVAL, np.inf):
         probability = reality.probability(cases.take(waiting), reality.believe(lessons, priors))
