@@ -78,6 +78,10 @@ class Detectors(NamedTuple):
     lowest: Int[np.ndarray, " detector"]
     """The lowest level that each reports."""
 
+    def shown(self, level: Float[np.ndarray, " case"]) -> Float[np.ndarray, " case"]:
+        """A source under the detectors' own cut-off scores at that cut-off when it is seen."""
+        return np.maximum(level, float(LEVELS[self.lowest.min()]))
+
 
 def shapes(detectors: int, categories: int) -> Parameters[tuple[int, ...]]:
     one, own, each, cell = (1,), (categories,), (detectors, 1), (detectors, categories)

@@ -91,7 +91,7 @@ def init(
     strand, steady, level = (
         x.ravel() for x in np.meshgrid(range(count), _STEADY, _LEVEL, indexing="ij")
     )
-    every = np.ones(len(strand), bool)
+    level, every = detectors.shown(level), np.ones(len(strand), bool)
     sources = Sources(
         strand, steady, level, every * priors.peak_of, every & detectors.scored.any(), every
     )

@@ -106,7 +106,7 @@ def find_sources(tape: Tape, model: Tables) -> Cells:
         frame = start[:, None] + np.arange(_JUDGED)
         cell = strand[:, None] * length + np.minimum(frame, length - 1)
         kept = ((steady > _NEGLIGIBLE) | detected.ravel()[cell]) & (frame < length)
-        return Cells(cell[kept].astype(np.int32), steady[kept], level[kept])
+        return Cells(cell[kept].astype(np.int32), steady[kept], tape.detectors.shown(level[kept]))
 
     with ThreadPoolExecutor(_THREADS) as pool:
         parts = list(pool.map(judge, _blocks(max(len(strands), 1))))
