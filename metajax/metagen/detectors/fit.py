@@ -185,7 +185,9 @@ def fit(
     )
     audit.summary.update(_summarise(audit, found, judged, told, now))
     audit.summary["method"] = (method or "smc") if papers else "laplace"
-    return audit if found.named_detectors else _without_detector(audit)
+    if not found.named_detectors:
+        tables.drop_detector(audit.rates, audit.rates_by_score, audit.verdicts, audit.confusion)
+    return audit
 
 
 def _judge(
@@ -288,22 +290,9 @@ def _summarise(
         "correlation_between_sources": crowd_fit.error_correlation(now.memory)
         if of_a_crowd
         else None,
-        "statuses": {
-            name: {"meaning": meaning, "categories": categories.unique().tolist()}
-            for name, meaning in statuses.MEANINGS.items()
-            if len(categories := audit.rates["category"][status == name])
-        },
+        "statuses": tables.meanings(audit.rates),
         "identified": not (status == statuses.UNIDENTIFIED).all(),
     }
-
-
-def _without_detector(audit: Audit) -> Audit:
-    dropped: dict[str, Any] = {
-        name: x.drop(columns="detector")
-        for name, x in audit._asdict().items()
-        if isinstance(x, pd.DataFrame) and "detector" in x
-    }
-    return audit._replace(**dropped)
 
 
 def _choose_model(

@@ -93,6 +93,22 @@ def confusion(estimates: Rates, learned: Learned) -> pd.DataFrame | None:
     )
 
 
+def meanings(rates: pd.DataFrame, unit: str = "scene") -> dict[str, dict[str, object]]:
+    """For a summary: each status that occurs, with its categories."""
+    return {
+        name: {"meaning": meaning.replace("scene", unit), "categories": own.unique().tolist()}
+        for name, meaning in statuses.MEANINGS.items()
+        if len(own := rates["category"][rates["status"] == name])
+    }
+
+
+def drop_detector(*each: pd.DataFrame | None) -> None:
+    """Where nothing named the one detector."""
+    for table in each:
+        if table is not None and "detector" in table:
+            del table["detector"]
+
+
 def _pairs(
     found: Detections, judged: Judgement, categories: list[str], pair: Int[np.ndarray, " row"]
 ) -> pd.DataFrame:

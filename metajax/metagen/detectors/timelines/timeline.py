@@ -18,12 +18,13 @@ from metajax.io.detectors.recordings import Recordings, read_recordings
 from metajax.io.detectors.sources import Sources
 from metajax.io.media import Media, frame_rate
 from metajax.io.reader import Source, Where, read_table
-from metajax.metagen.detectors import inputs, statuses
+from metajax.metagen.detectors import inputs
 from metajax.metagen.detectors.answers import read_answers
 from metajax.metagen.detectors.evidence import names_in
 from metajax.metagen.detectors.judgement import NOTHING_TOLD, Told
 from metajax.metagen.detectors.priors import Priors
 from metajax.metagen.detectors.state import nothing_yet
+from metajax.metagen.detectors.tables import drop_detector, meanings
 from metajax.metagen.detectors.timelines import (
     events,
     frame_rates,
@@ -152,9 +153,7 @@ def timeline(
     )
     result.summary.update(_summarise(result, read, len(told.pair), judged.cut))
     if not read.found.named_detectors:
-        for table in (result.rates, result.rates_by_score, result.verdicts):
-            if table is not None:
-                del table["detector"]
+        drop_detector(result.rates, result.rates_by_score, result.verdicts)
     return result
 
 
@@ -213,7 +212,7 @@ def _told(said: pd.DataFrame, layout: Layout, categories: list[str]) -> Told:
 
 
 def _summarise(result: Timeline, read: Recordings, answers: int, cut: float) -> dict[str, Any]:
-    notes, status = dict(read.found.notes), result.rates["status"]
+    notes = dict(read.found.notes)
     if result.cleaned is None:
         notes["warnings"].append("this input cannot be written back: see verdicts.csv instead")
     return {
@@ -231,12 +230,5 @@ def _summarise(result: Timeline, read: Recordings, answers: int, cut: float) -> 
             "fixtures": int(result.taught.prior.still.sum()),
             "answers": answers,
         },
-        "statuses": {
-            name: {
-                "meaning": meaning.replace("scene", "frame"),
-                "categories": categories.unique().tolist(),
-            }
-            for name, meaning in statuses.MEANINGS.items()
-            if len(categories := result.rates["category"][status == name])
-        },
+        "statuses": meanings(result.rates, "frame"),
     }
