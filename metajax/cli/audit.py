@@ -116,8 +116,8 @@ def fit(
         print(f"Note: {warning}")
     if audit.questions is not None and len(audit.questions):
         print(
-            "Only you can tell whether a steady detection is what it is called. Fill in ten rows\n"
-            "of a copy of questions.csv, from the top, and give it back with --answers."
+            "Only you can tell whether a steady detection is what it is called. Answer the first\n"
+            "ten questions in report.html or questions.csv, and give them back with --answers."
             if not summary["counts"]["answers"] and audit.confusion is None
             else "questions.csv has the pairs whose truth would teach the fit most."
         )
