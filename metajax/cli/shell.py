@@ -35,11 +35,13 @@ def run(
     vector: str | None = None,
     cluster: Cluster = ALONE,
     paint: Callable[[Any], Mapping[str, Any]] | None = None,
+    more: Callable[[Any], Mapping[str, bytes]] | None = None,
 ) -> Any:
     """Call the function that `command` names, write its tables and `figures`, and return them.
 
     In a `cluster` of processes, all but the first end here. `paint` draws the figures from the
-    result, if this process does not. `vector` is a second format for them.
+    result, if this process does not. `vector` is a second format for them. `more` makes other files
+    of the result.
     """
     destination = folder(out)
     if arviz:
@@ -67,6 +69,7 @@ def run(
     def write() -> None:
         drawn = paint(result) if paint else _draw(result, figures)
         files = _files(result, drawn, arviz) | (_as_vectors(drawn, vector) if vector else {})
+        files |= more(result) if more else {}
         aside = scratch if resumable else None
         write_results(
             destination, result.summary, files, overwrite=overwrite, inputs=inputs, scratch=aside

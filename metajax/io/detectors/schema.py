@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ class Options(NamedTuple):
     missing: Collection[str]
     labels: Collection[str]
     ignore_case: bool | None = None
+    timed: bool = False
+    """Whether it matters when in its recording a frame is."""
 
     @property
     def cut(self) -> bool:
@@ -56,6 +59,8 @@ class Format(NamedTuple):
     """A file is one recording, which nothing in it names."""
     first_class_ids: tuple[int, ...] = (0,)
     """The ids that the first of a list of classes may have."""
+    in_seconds: bool = False
+    """A frame is named by the time at which it starts, and lasts for `step`."""
 
 
 class Output(NamedTuple):
@@ -86,6 +91,8 @@ class Output(NamedTuple):
     """The conditions of `where` that name one of its columns."""
     left_out: Mapping[str, int] = {}
     warnings: Sequence[str] = ()
+    source: Path | pd.DataFrame | Sequence[Path] = ()
+    """What was read, for `originals.py` to go back to."""
 
     def has(self, role: str) -> bool:
         return role in self.notes.get("columns", ())

@@ -74,6 +74,33 @@ class Priors:
     longest_scene: float = 100.0
     rate_error: float = 0.05
 
+    # Timelines (timelines/chain.py and timelines/prior.py)
+    arrival: Normal = Normal(-5.0, 1.5)
+    arrival_spread: float = 1.5
+    departure: Normal = Normal(-3.0, 1.0)
+    departure_spread: float = 1.0
+    departure_tilt: Normal = Normal(-0.2, 0.2)
+    drift: Normal = Normal(-3.0, 1.5)
+    jump: Normal = Normal(-4.0, 1.5)
+    frame_hit_rate: Normal = Normal(1.5, 1.0)
+    frame_hit_rate_spread: float = 1.0
+    hit_tilt: Normal = Normal(0.3, 0.2)
+    score_noise: Normal = Normal(-1.0, 0.7)
+    score_tail: float = 5.0
+    noise_tail: float = 0.15
+    lone_count: float = 10.0
+    lone_slope: float = 4.0
+    longest_gap: float = 10.0
+    frame_score: float = 1.5
+    frame_brevity: float = 0.5
+    frame_clutter: float = 0.5
+    least_faint: float = 0.02
+    frame_lower_group: float = 1.5
+    stillness: Normal = Normal(-1.25, 1.0)
+    answer_reach: float = 1.0
+    least_present: float = 0.4
+    live_memory: float = 100_000.0
+
     # One class a scene (crowds.py)
     share_spread: float = 1.5
     vote_strength: float = 2.0
@@ -123,6 +150,8 @@ _RANGES = {
         ("score_floor", "sure_quantile", "two_groups", "rule_precision", "rule_lift", "rule_share"),
         (1e-3, 0.999),
     ),
+    **dict.fromkeys(("frame_brevity", "frame_clutter", "frame_lower_group"), _ANY),
+    "least_present": (0, 0.5),
     "peak_of": (1, 1e9),
     "group_gap": (0.1, 5),
     "answer_error": (1e-3, 0.49),
