@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from metajax.cli import options, reading, shell, terminal
-from metajax.cli.metad import _report_reading
+from metajax.cli.metad import report_reading
 from metajax.cli.runtime import Cluster
 from metajax.defaults import CONFIDENCE_DESIGN as DESIGN
 
@@ -132,7 +132,7 @@ def measures(
     progress = ("Resampling (%)", 100) if bootstrap else None
     result = shell.run("metad measures", arguments, out, overwrite, progress=progress)
 
-    _report_reading(result.summary)
+    report_reading(result.summary)
     table = result.measures
     conditions = list(table.columns[1 : table.columns.get_loc(only[0] if only else "meta_d")])
     each = table.assign(all="all").groupby(conditions or "all", sort=False)
@@ -161,7 +161,7 @@ def compare(
     result = shell.run("metad compare", arguments, out, overwrite, figures=["confidence"])
 
     summary = result.summary
-    _report_reading(summary)
+    report_reading(summary)
     if len(levels := summary["hardest_first"]) > 1:
         print(f"d rises over the difficulties {', '.join(levels)}")
     print("Ranked over {subjects_ranked:,} of {subjects:,} subjects:".format(**summary))
@@ -195,7 +195,7 @@ def simulate_model(
     given = {"model": model, "n_subjects": n_subjects, "trials": trials, "seed": seed}
     arguments = options.arguments({**design, **given, **how})
     summary = shell.run("metad simulate-model", arguments, out, overwrite).summary
-    (_report_reading if pilot else reading.say_notes)(summary)
+    (report_reading if pilot else reading.say_notes)(summary)
     print(f"Simulated {summary['trials']:,} trials of {summary['subjects']:,} subjects")
     terminal.say_where(out)
 
@@ -241,7 +241,7 @@ def recover_models(
         progress=("Experiments (%)", 100),
         cluster=Cluster(coordinator, processes, process_id, gpus),
     )
-    (_report_reading if pilot else reading.say_notes)(result.summary)
+    (report_reading if pilot else reading.say_notes)(result.summary)
     print("How often each model won, for one subject and for the group:")
     terminal.print_frame(result.confusion, ".2f")
     terminal.say_where(out)

@@ -100,7 +100,7 @@ def fit(
     )
 
     summary, table = result.summary, result.subjects
-    _report_reading(summary)
+    report_reading(summary)
     conditions = summary["conditions"]
     each = table.assign(all="all").groupby(conditions or "all", sort=False)
     medians = each[["d_prime", "meta_d", "m_ratio", "auroc2"]].median().assign(subjects=each.size())
@@ -239,7 +239,7 @@ def power(
     terminal.say_where(out)
 
 
-def _report_reading(summary: dict[str, Any]) -> None:
+def report_reading(summary: dict[str, Any]) -> None:
     values = {why: f": {', '.join(x)}" for why, x in summary["values_left_out"].items()}
     left_out = ", ".join(
         f"{count:,} ({why}{values.get(why, '')})" for why, count in summary["rows_left_out"].items()

@@ -15,7 +15,7 @@ from metajax.io.trials import Sources
 from metajax.metad import hierarchy, reporting, status
 from metajax.metad.counting import Counted, load
 from metajax.metad.graded import Graded
-from metajax.metad.measures import model_free
+from metajax.metad.model_free import model_free
 from metajax.metad.priors import PRIORS, CriteriaPrior
 from metajax.metad.roc import type_two_rocs
 from metajax.metad.separate import fit_tables, sensitivities

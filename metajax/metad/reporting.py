@@ -9,7 +9,7 @@ import pandas as pd
 from metajax.io.cells import natural_order
 from metajax.metad import status
 from metajax.metad.counting import Counted
-from metajax.metad.measures import model_free
+from metajax.metad.model_free import model_free
 from metajax.metad.separate import fit_tables
 from metajax.numerics import normal
 

@@ -5,7 +5,7 @@ Counts are `[table, stimulus, response, rating]`. What is undefined is not finit
 
 import numpy as np
 
-from metajax.metad.measures import model_free
+from metajax.metad.model_free import model_free
 
 
 def right_and_wrong(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
