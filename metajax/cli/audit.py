@@ -1,6 +1,6 @@
 """`metajax metagen fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -68,7 +68,11 @@ def fit(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn detectors' error rates, and what each scene held, from their own output."""
-    files = {"frames": frames, "frames_per_scene": frames_per_scene, "scenes": scenes}
+    files: dict[str, object] = {
+        "frames": frames,
+        "frames_per_scene": frames_per_scene,
+        "scenes": scenes,
+    }
     files |= {"classes": classes, "columns": columns, "where": where, "files_are": files_are}
     files |= {"first_frame": first_frame, "first_class_id": first_class_id, "image_ids": image_ids}
     files |= {
@@ -138,7 +142,7 @@ def say_statuses(summary: Mapping[str, Any]) -> None:
 def print_rates(rates: DataFrame) -> None:
     shown = rates.head(_MOST_ROWS)
     names = [name for name in ("detector", "category") if name in rates]
-    cells = [shown[name].astype(str) for name in names]
+    cells: list[Iterable[str]] = [shown[name].astype(str) for name in names]
     for name in ("false_alarm", "miss", "prevalence"):
         bounds = zip(*(shown[name + end] for end in ("", "_low", "_high")), strict=True)
         cells.append(["{:.3f} ({:.3f}-{:.3f})".format(*x) if x[0] == x[0] else "" for x in bounds])

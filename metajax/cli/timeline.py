@@ -50,7 +50,11 @@ def timeline(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Clean up a detector's output on video or sound: what was there, and when."""
-    given = {"detections": reading.sources(detections, out), "frames": frames, "answers": answers}
+    given: dict[str, object] = {
+        "detections": reading.sources(detections, out),
+        "frames": frames,
+        "answers": answers,
+    }
     given |= {"media": media, "fps": fps, "classes": classes, "interval": interval, "seed": seed}
     given |= {"files_are": files_are, "first_frame": first_frame, "first_class_id": first_class_id}
     given |= {"image_ids": image_ids, "missing": missing, "labels": labels}

@@ -58,7 +58,7 @@ def values_of(
     numeric = ~np.isnan(cells.to_numbers(texts)) & ~absent
     if texts[numeric].nunique() >= 2:
         unknown = ~numeric & ~absent & ~texts.isin(named)
-        refuse_answers_in_words(table, role, unknown.to_numpy()[labels.codes])
+        refuse_answers_in_words(table, role, np.asarray(unknown)[labels.codes])
         absent |= ~numeric
     absent &= ~texts.isin(named)
     order = pd.Index(cells.natural_order(set(texts[~absent])), dtype=object)

@@ -44,7 +44,7 @@ def criteria(
         "criterion": boundary[table, level] + (2 * response - 1) * distance,
         "criterion_distance": distance,
     }
-    return keys.iloc[table].reset_index(drop=True).assign(**columns)
+    return keys.take(table).reset_index(drop=True).assign(**columns)
 
 
 def predictive_check(

@@ -47,7 +47,8 @@ def timeline(result: Events) -> Figure:
     ).T
     for present, colour in enumerate((_DOUBTFUL, style.BLUE)):
         own = corners[(row >= 0) & (events["present"] == present)]
-        axes.add_collection(PolyCollection(own, color=colour, linewidth=0.2), autolim=False)
+        bars = PolyCollection(own, color=colour, linewidth=0.2)  # type: ignore[arg-type]
+        axes.add_collection(bars, autolim=False)
     axes.set_yticks(range(len(names)), labels)
     starts = offsets + clocks["start"]
     axes.set(

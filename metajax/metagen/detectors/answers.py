@@ -1,6 +1,7 @@
 """Read the user's answers: whether a category is present in a scene, or in another place."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,12 @@ _ALIASES = {
     "category": ("label", "species", "class", "class_name"),
     "present": ("answer",),
 }
+
+
+def listed(answers: Source | Sequence[Source] | None) -> list[Source]:
+    if answers is None:
+        return []
+    return list(answers) if isinstance(answers, list | tuple) else [cast("Source", answers)]
 
 
 def read_answers(

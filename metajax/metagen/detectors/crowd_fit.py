@@ -68,7 +68,7 @@ class Survey(NamedTuple):
 def no_memory(sources: int, classes: int) -> Memory:
     table = sources, classes, classes
     of_sources = table, (2, *table[:2], len(THRESHOLDS)), table[:2], (2, sources)
-    shapes = *of_sources, classes, classes, 4, table
+    shapes = [*of_sources, (classes,), (classes,), (4,), table]
     return Memory(_no_tally(sources, classes), *map(np.zeros, shapes))
 
 
@@ -152,7 +152,7 @@ def estimate(memory: Memory, scored: bool, priors: Priors, level: float) -> Rate
     counts = memory.labels + priors.confusion_strength * memory.usual
     trials = counts.sum(axis=2, keepdims=True)
 
-    def rate(hits: np.ndarray, trials: np.ndarray, exists: np.ndarray) -> np.ndarray:
+    def rate(hits: np.ndarray, trials: np.ndarray, exists: np.ndarray | np.bool) -> np.ndarray:
         centre = np.log(np.maximum(hits, 1e-9) / np.maximum(trials - hits, 1e-9))
         smoothed = rates.log_odds(hits, trials)[None]
         variance = rates.sampling_variance(hits, trials) + priors.rate_error**2
@@ -230,8 +230,8 @@ def _survey(
         firings = np.bincount(item, weight * is_rule[source], items)
         alone = alone + update * by_cell(np.bincount(item, ~is_rule[source], items)[item] == 0)
     if update:
-        weighed = votes if nothing is None else np.bincount(place, weight, votes.size)
-        weighed = weighed.reshape(votes.shape)
+        counted = votes if nothing is None else np.bincount(place, weight, votes.size)
+        weighed = counted.reshape(votes.shape)
         best = weighed == weighed.max(axis=0)
         winners = winners + (best / best.sum(axis=0, dtype=np.float32)).sum(axis=1)
     return Survey(votes, firings, used, is_rule, alone, company, winners / winners.sum())
@@ -292,7 +292,8 @@ def _find_mode(crowd: Crowd, earlier: Tally, priors: Priors) -> inference.Mode[P
     _, classes, sources, _ = earlier.labels.shape
     normal, rules = crowds.normal_priors(priors, classes), crowd.rules
     is_worker = ~np.isin(np.arange(sources), rules.cell // classes)
-    on_device, terms = jax.device_put((crowd, earlier)), len(crowd.item) + earlier.labels.sum()
+    on_device = jax.device_put((crowd, earlier))
+    terms = len(crowd.item) + np.asarray(earlier.labels).sum()
 
     def evaluate(point: inference.Vector) -> inference.Slope[Posterior]:
         (value, posterior), gradient = slope(point, *on_device, priors)

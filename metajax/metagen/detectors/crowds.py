@@ -8,7 +8,7 @@ k by P(k | it fires) / P(k | some rule fires).
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from metajax.metagen.detectors.padding import AnyArray
 from metajax.metagen.detectors.priors import Normal, Priors
 
 
@@ -34,50 +35,50 @@ class Parameters(NamedTuple):
 class Rules(NamedTuple):
     """A source of this kind is one rule for each label that it gives."""
 
-    cell: Int[Array, " rule"]
+    cell: Int[AnyArray, " rule"]
     """A place in a table `[source, label]`; past its end for padding."""
-    expected: Float[Array, "rule truth"]
+    expected: Float[AnyArray, "rule truth"]
     """The prior mean of P(truth | it fires)."""
-    strength: Float[Array, " rule"]
+    strength: Float[AnyArray, " rule"]
     """Of that Dirichlet prior."""
-    share: Float[Array, " rule"]
+    share: Float[AnyArray, " rule"]
     """Of all firings. Without rules, any shares will do."""
 
 
 class Crowd(NamedTuple):
-    item: Int[Array, " answer"]
+    item: Int[AnyArray, " answer"]
     """In order."""
-    cell: Int[Array, " answer"]
+    cell: Int[AnyArray, " answer"]
     """A place in a table `[source, label]`."""
-    weight: Float[Array, " answer"]
+    weight: Float[AnyArray, " answer"]
     """How many such labels; 0 for padding."""
-    score: Float[Array, " answer"] | None
+    score: Float[AnyArray, " answer"] | None
     """A label is meant with this probability. Otherwise it is any label."""
-    counted: Float[Array, " item"]
+    counted: Float[AnyArray, " item"]
     """1 for an item that is learned from."""
-    fired: Bool[Array, " item"]
-    told: Float[Array, "truth item"] | None
+    fired: Bool[AnyArray, " item"]
+    told: Float[AnyArray, "truth item"] | None
     """The log likelihood of what the user said."""
     rules: Rules
-    vote: Float[Array, " truth"]
+    vote: Float[AnyArray, " truth"]
     """The counts of a Dirichlet prior on the classes' shares."""
-    voice: Float[Array, " source"]
+    voice: Float[AnyArray, " source"]
     """Each worker's share of the workers' labels."""
 
 
 class Tally(NamedTuple):
     """Expected counts. Those of earlier items stand in for them in a later fit."""
 
-    labels: Float[Array, "clarity truth source label"]
-    classes: Float[Array, "2 truth"]
+    labels: Float[AnyArray, "clarity truth source label"]
+    classes: Float[AnyArray, "2 truth"]
     """Of the items for which no rule fired, and of the others."""
-    clarities: Float[Array, " clarity"]
+    clarities: Float[AnyArray, " clarity"]
 
 
 class Posterior(NamedTuple):
     log_classes: Float[Array, "truth item"]
     tally: Tally
-    log_labels: Float[Array, "clarity truth source label"]
+    log_labels: Float[AnyArray, "clarity truth source label"]
 
 
 def log_joint(
@@ -154,7 +155,7 @@ def normal_priors(priors: Priors, classes: int) -> list[Normal]:
 
 def _sum_over_classes(logs: Tally, crowd: Crowd) -> tuple[Array, Array, Tally]:
     classes, items = logs.labels.shape[1], len(crowd.counted)
-    rows = logs.labels.reshape(2 * classes, -1).T
+    rows = cast("Array", logs.labels).reshape(2 * classes, -1).T
     each = meant = rows.at[crowd.cell].get(mode="promise_in_bounds")
     if crowd.score is not None:
         meant += jnp.log(crowd.score)[:, None]

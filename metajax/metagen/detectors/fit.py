@@ -14,7 +14,7 @@ from metajax.io.detectors import Detections, read_detections, read_truth, select
 from metajax.io.reader import Source, name_of
 from metajax.metagen import validation
 from metajax.metagen.detectors import crowd_fit, inputs, paper, scene_fit, scoring, statuses, tables
-from metajax.metagen.detectors.answers import read_answers
+from metajax.metagen.detectors.answers import listed, read_answers
 from metajax.metagen.detectors.evidence import NOTHING, Evidence, gather, is_crowded, names_in
 from metajax.metagen.detectors.judgement import Judgement, Told
 from metajax.metagen.detectors.priors import Priors
@@ -120,7 +120,11 @@ def fit(
         "labels": labels,
         "ignore_case": ignore_case,
     }
-    of_real = {"one_per_scene": one_per_scene, "answers": answers, "known": known}
+    of_real: dict[str, object] = {
+        "one_per_scene": one_per_scene,
+        "answers": answers,
+        "known": known,
+    }
     of_real |= {"learned": learned, "priors": priors}
     of_paper = {"method": method, "min_score": min_score}
     settings = {"detections": detections, **reading, **of_real, "truth": truth, "update": update}
@@ -251,8 +255,8 @@ def _read_answers(
     before: Learned,
     columns: Mapping[str, str] | None,
 ) -> pd.DataFrame | None:
-    sources = list(answers) if isinstance(answers, list | tuple) else [answers]
-    if answers is None or not sources:
+    sources = listed(answers)
+    if not sources:
         return None
     categories = list(dict.fromkeys([*before.categories, *names_in(found, "category")]))
     table = read_answers(sources, {"scene": names_in(found, "scene")}, categories, columns)
@@ -272,7 +276,6 @@ def _summarise(
     audit: Audit, found: Detections, judged: Judgement, told: Told, now: Learned
 ) -> dict[str, Any]:
     notes, status = dict(found.notes), audit.rates["status"]
-    of_a_crowd = isinstance(now.memory, crowd_fit.Memory)
     return {
         "inputs": notes.pop("files"),
         **notes,
@@ -288,7 +291,7 @@ def _summarise(
             "scenes_learned_from": now.scenes,
         },
         "correlation_between_sources": crowd_fit.error_correlation(now.memory)
-        if of_a_crowd
+        if isinstance(now.memory, crowd_fit.Memory)
         else None,
         "statuses": tables.meanings(audit.rates),
         "identified": not (status == statuses.UNIDENTIFIED).all(),

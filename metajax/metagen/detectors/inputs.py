@@ -77,8 +77,8 @@ def told(
 
     def places(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         scene, category = (
-            scenes.get_indexer(rows["scene"]),
-            categories.get_indexer(rows["category"]),
+            scenes.get_indexer(rows["scene"]),  # type: ignore[arg-type]
+            categories.get_indexer(rows["category"]),  # type: ignore[arg-type]
         )
         return scene, category, (scene >= 0) & (category >= 0)
 
@@ -140,7 +140,8 @@ def refuse_lost_frames(found: Detections, evidence: Evidence) -> None:
     if (expected := views.frames @ np.exp(log_empty)) < _MISSING_EMPTY_FRAMES:
         return
     column = found.boxes["frame"].cat
-    number = pd.to_numeric(column.categories, errors="coerce").to_numpy(float)[column.codes]
+    numbers = pd.to_numeric(column.categories, errors="coerce")  # type: ignore[call-overload]
+    number = numbers.to_numpy(float)[column.codes]
     rows = found.boxes[["scene", "detector"]].assign(number=number).drop_duplicates()
     steps = rows.sort_values("number").groupby(["scene", "detector"])["number"].diff().dropna()
     if (

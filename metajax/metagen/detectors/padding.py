@@ -8,6 +8,9 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
+AnyArray = jax.Array | np.ndarray
+"""For a field that is filled on the host and read in a kernel, or the other way round."""
+
 
 def bucket(length: int, fewest: int) -> int:
     """Coarse while padding costs little, and within an eighth beyond."""
@@ -17,13 +20,13 @@ def bucket(length: int, fewest: int) -> int:
     return -(-length // step) * step
 
 
-def grown(values: np.ndarray, filler: np.ndarray) -> np.ndarray:
-    """`filler`, with `values` in its first places."""
+def grown[T: AnyArray](values: AnyArray, filler: T) -> T:
+    """`filler`, which must be on the host, with `values` in its first places."""
     filler[tuple(map(slice, values.shape))] = values
     return filler
 
 
-def cut(values: np.ndarray, like: np.ndarray) -> np.ndarray:
+def cut(values: AnyArray, like: AnyArray) -> AnyArray:
     return values[tuple(map(slice, like.shape))]
 
 

@@ -13,7 +13,7 @@ from metajax.batch import check_memory, padded_length
 from metajax.io import keys
 from metajax.metagen.detectors import inference, scenes
 from metajax.metagen.detectors.evidence import Evidence, Runs
-from metajax.metagen.detectors.padding import bucket, cut, flat, grown, unflat
+from metajax.metagen.detectors.padding import AnyArray, bucket, cut, flat, grown, unflat
 from metajax.metagen.detectors.priors import Priors
 from metajax.metagen.detectors.rates import log_odds
 from metajax.metagen.detectors.scenes import SIZES, Earlier, Parameters, Patterns, Scenes, Traits
@@ -53,7 +53,7 @@ def fit(
         data = data._replace(patterns=patterns, weight=0 * data.weight)
     before = Earlier._make(map(grown, earlier, no_earlier(*size), strict=True))
     on_device = jax.device_put((data, before))
-    prior, terms = _prior_curvature(priors, *size), data.patterns.count.sum()
+    prior, terms = _prior_curvature(priors, *size), np.asarray(data.patterns.count).sum()
 
     def evaluate(point: inference.Vector) -> inference.Slope[tuple[Array, np.ndarray, np.ndarray]]:
         value, gradient, by_pattern, posterior = slope(point, *on_device, priors)
@@ -132,8 +132,10 @@ def tabulate(
     detector, frames = divmod(kinds[of_kind], longest)
     columns = [np.pad(x, (1, length - 1 - len(x))) for x in (detector, frames, *rest)]
     patterns = Patterns(
-        *(x.astype(np.int32) for x in (columns[0], columns[2])),
-        *(x.astype(float) for x in (columns[1], columns[3])),
+        columns[0].astype(np.int32),
+        columns[2].astype(np.int32),
+        columns[1].astype(float),
+        columns[3].astype(float),
         columns[4].astype(np.int32) - 1,
         np.zeros(length),
     )
@@ -181,7 +183,7 @@ def prior_mean(priors: Priors, detectors: int, width: int, categories: int) -> P
 
 def _as_chance(start: Parameters, common: np.ndarray, seen: Patterns) -> Parameters:
     """A start from which all detections of the `common` categories are chance."""
-    own, usual = start.own.copy(), start.usual.copy()
+    own, usual = np.array(start.own), np.array(start.usual)
     cell, share = (
         seen.detector * len(common) + seen.category,
         seen.hits / np.maximum(seen.frames, 1),
@@ -206,11 +208,11 @@ def trait_variances(earlier: Earlier, priors: Priors) -> Float[np.ndarray, "4 de
     """Of a category's own four traits, by Laplace's method."""
     # No prior narrows a weight's interval, since the t has all but no say in its tails.
     spread = np.array([priors.size_spread, *scenes.spreads(priors)])
-    precision = np.moveaxis(earlier.trait_precision[:4, :4], (0, 1), (2, 3))
+    precision = np.moveaxis(np.asarray(earlier.trait_precision)[:4, :4], (0, 1), (2, 3))
     return np.einsum("dcii->idc", np.linalg.inv(precision + np.diag(spread**-2.0)))
 
 
-def _parameters(point: Array, detectors: int, categories: int) -> Parameters:
+def _parameters(point: AnyArray, detectors: int, categories: int) -> Parameters:
     cells = detectors, categories
     shapes = (categories,), (3, *cells), (7, detectors), (1,), (detectors, len(LEVELS)), (SIZES,)
     return Parameters._make(unflat(point, shapes))

@@ -7,6 +7,7 @@ import dataclasses
 from typing import NamedTuple
 
 import jax
+import numpy as np
 from jaxtyping import Array
 
 from metajax.checks import check_number
@@ -16,7 +17,7 @@ class Normal(NamedTuple):
     mean: float
     sd: float
 
-    def log_density(self, value: Array) -> Array:
+    def log_density(self, value: Array | np.ndarray) -> Array:
         """Summed, and up to a constant."""
         return -0.5 * (((value - self.mean) / self.sd) ** 2).sum()
 

@@ -168,8 +168,8 @@ def _probabilities(
     probability = steady * reality.probability(unseen, belief).astype(steady.dtype)
     source = steady.copy()
     for start in range(0, len(seen.pair), _CHUNK):
-        pair, *rest = (x[start : start + _CHUNK] for x in seen)
-        cases = prior.cases(logit(steady.ravel()[pair]), pair % count, *rest, priors)
+        pair, kinds, peak, hits = (x[start : start + _CHUNK] for x in seen)
+        cases = prior.cases(logit(steady.ravel()[pair]), pair % count, kinds, peak, hits, priors)
         probability.ravel()[pair] = reality.probability(cases, belief)
         if lessons.own_shift.any():
             source.ravel()[pair] = sigmoid(cases.steady + belief.of(cases)[0])

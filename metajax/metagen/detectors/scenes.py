@@ -18,6 +18,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from metajax.metagen import worlds
+from metajax.metagen.detectors.padding import AnyArray
 from metajax.metagen.detectors.priors import Normal, Priors
 from metajax.metagen.detectors.scores import LEVELS
 
@@ -41,16 +42,16 @@ class Traits[T](NamedTuple):
 
 
 class Parameters(NamedTuple):
-    weight: Float[Array, " category"]
-    own: Float[Array, "3 detector category"]
+    weight: Float[AnyArray, " category"]
+    own: Float[AnyArray, "3 detector category"]
     """The traits from `chance_rate` to `steady_tilt`."""
-    usual: Float[Array, "7 detector"]
+    usual: Float[AnyArray, "7 detector"]
     """The means of those three, and the four traits that a detector's categories share."""
-    usual_weight: Float[Array, " 1"]
-    shape: Float[Array, "detector level"]
-    size: Float[Array, " size"]
+    usual_weight: Float[AnyArray, " 1"]
+    shape: Float[AnyArray, "detector level"]
+    size: Float[AnyArray, " size"]
 
-    def traits(self) -> Float[Array, "trait detector category"]:
+    def traits(self) -> Float[AnyArray, "trait detector category"]:
         xp, (_, *cells) = self.own.__array_namespace__(), self.own.shape
         weight = xp.broadcast_to(self.weight, (1, *cells))
         return xp.concat([weight, self.own, xp.broadcast_to(self.usual[3:, :, None], (4, *cells))])
@@ -59,36 +60,36 @@ class Parameters(NamedTuple):
 class Patterns(NamedTuple):
     """The distinct things that a detector made of a category in a scene. The first is padding."""
 
-    detector: Int[Array, " pattern"]
-    category: Int[Array, " pattern"]
-    frames: Float[Array, " pattern"]
-    hits: Float[Array, " pattern"]
-    level: Int[Array, " pattern"]
+    detector: Int[AnyArray, " pattern"]
+    category: Int[AnyArray, " pattern"]
+    frames: Float[AnyArray, " pattern"]
+    hits: Float[AnyArray, " pattern"]
+    level: Int[AnyArray, " pattern"]
     """Of the peak score; -1 if there is none."""
-    count: Float[Array, " pattern"]
+    count: Float[AnyArray, " pattern"]  # type: ignore[assignment]  # hides tuple.count
 
 
 class Scenes(NamedTuple):
     patterns: Patterns
-    pattern: Int[Array, "block view category lane"]
+    pattern: Int[AnyArray, "block view category lane"]
     """A lane is a scene, and a view is one of the detectors that saw it."""
-    weight: Float[Array, "block lane"]
+    weight: Float[AnyArray, "block lane"]
     """1 for a scene. The last lane has no views, so its sum is the normaliser of the prior over
     sets: its weight is minus the number of scenes."""
-    exists: Bool[Array, " category"]
-    visibility: Float[Array, ""]
+    exists: Bool[AnyArray, " category"]
+    visibility: Float[Array, ""] | np.floating
     """What the lengths of scenes add to the prior mean of logit h."""
 
 
 class Earlier(NamedTuple):
     """The log likelihood of earlier scenes, as shift · x - x · precision · x / 2."""
 
-    trait_shift: Float[Array, "trait detector category"]
-    trait_precision: Float[Array, "trait trait detector category"]
-    shape_shift: Float[Array, "detector level"]
-    shape_precision: Float[Array, "detector level"]
-    size_shift: Float[Array, " size"]
-    size_precision: Float[Array, " size"]
+    trait_shift: Float[AnyArray, "trait detector category"]
+    trait_precision: Float[AnyArray, "trait trait detector category"]
+    shape_shift: Float[AnyArray, "detector level"]
+    shape_precision: Float[AnyArray, "detector level"]
+    size_shift: Float[AnyArray, " size"]
+    size_precision: Float[AnyArray, " size"]
 
 
 class Posterior(NamedTuple):
@@ -119,7 +120,7 @@ def log_joint(
 
 
 def log_likelihoods(
-    own: Traits[Array], shape: Float[Array, "pattern level"], seen: Patterns, priors: Priors
+    own: Traits[Array], shape: Float[AnyArray, "pattern level"], seen: Patterns, priors: Priors
 ) -> Float[Array, "2 pattern"]:
     """Of each pattern, by chance and from a steady source."""
     f, not_f, h, not_h = jax.nn.sigmoid(
@@ -184,7 +185,7 @@ def spreads(priors: Priors) -> list[float]:
     return [priors.chance_rate_spread, priors.hit_rate_spread, priors.steady_tilt_spread]
 
 
-def log_beta_binomial(hits: Array, frames: Array, alpha: Array, beta: Array) -> Array:
+def log_beta_binomial(hits: AnyArray, frames: AnyArray, alpha: Array, beta: Array) -> Array:
     terms = _log_multisets(
         jnp.stack([alpha, beta, alpha + beta]), jnp.stack([hits, frames - hits, frames])
     )
@@ -225,7 +226,7 @@ def _sum_over_sets(
     factors = jnp.append(size_now, size_now[-1])[:, None, None]
 
     def add_block(
-        sums: tuple[Array, ...], block: tuple[Array, Array]
+        sums: tuple[Array, ...], block: tuple[AnyArray, AnyArray]
     ) -> tuple[tuple[Array, ...], tuple[Array, Array]]:
         pattern, lanes = block
         odds = weight_now[:, None] + log_ratio_now.at[pattern].get(mode="promise_in_bounds").sum(0)

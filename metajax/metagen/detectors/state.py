@@ -121,7 +121,8 @@ class Learned:
         }:
             raise ValueError
         leaves = [arrays[name] for name in self.arrays]
-        return dataclasses.replace(self, memory=jax.tree.structure(self.memory).unflatten(leaves))
+        memory = jax.tree.unflatten(jax.tree.structure(self.memory), leaves)
+        return dataclasses.replace(self, memory=memory)
 
 
 def nothing_yet(one_per_scene: bool) -> Learned:

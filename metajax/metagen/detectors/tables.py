@@ -126,7 +126,7 @@ def _with_interval(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), values.reshape(3, -1), strict=True))
 
 
-def named(places: np.ndarray, names: list[str]) -> pd.Categorical:
+def named(places: np.ndarray, names: list[str]) -> pd.Categorical[str]:
     return pd.Categorical.from_codes(places, pd.Index(names, dtype=str), validate=False)
 
 

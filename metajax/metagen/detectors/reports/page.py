@@ -5,8 +5,8 @@ import io
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import jinja2
 import numpy as np
@@ -127,10 +127,11 @@ def _text(value: object) -> str:
 def _of_timeline(result: Timeline) -> _Kind:
     events, clocks = result.events, result.recordings.set_index("recording")
     in_seconds = _in_seconds(result.summary)
-    own = events.groupby("recording", observed=True).indices
+    own = cast("dict[str, np.ndarray]", events.groupby("recording", observed=True).indices)
     drawn = []
     for name in list(own)[:_MOST_CHARTS]:
-        some, (start, end, frames, rate, origin) = events.take(own[name]), clocks.loc[name]
+        some = events.take(own[name])
+        start, end, frames, rate, origin = cast("Iterable[float]", clocks.loc[name])
         step = (end - start) / (frames - 1) if frames > 1 else 1
         label = "frames " + some["start"].astype(str) + " to " + some["end"].astype(str)
         if "start_time" in some and rate > 0:
@@ -147,7 +148,8 @@ def _of_timeline(result: Timeline) -> _Kind:
         return f"{row['recording']}, frame {_text(row['frame'])}{time}"
 
     def moments(row: Row) -> list[Moment]:
-        rate, origin = clocks.loc[row["recording"], ["frame_rate", "origin"]]
+        clock = clocks.loc[row["recording"], ["frame_rate", "origin"]]
+        rate, origin = cast("Iterable[float]", clock)
         index = row["frame"] - origin
         seconds = (index / rate, in_seconds or 1 / rate) if rate > 0 else None
         box = [row[x] for x in _CORNERS if x in row]
@@ -183,7 +185,7 @@ def _of_audit(result: Audit) -> _Kind:
         own = boxes[boxes["scene"] == row["scene"]]
         own = own.assign(asked=own["category"] == row["category"])
         own = own.sort_values(["asked", "score"], ascending=False).drop_duplicates("frame")
-        recording, found = recordings[names.get_loc(row["scene"])], []
+        recording, found = recordings[cast("int", names.get_loc(row["scene"]))], []
         for frame in own["frame"].astype(str).head(1 if in_seconds else _FRAMES_OF_A_SCENE):
             number = float(frame) if re.fullmatch(r"\d+(\.\d+)?", frame) else math.nan
             seconds = (number, in_seconds) if in_seconds else None

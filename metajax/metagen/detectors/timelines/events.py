@@ -61,7 +61,8 @@ def by_track(
     )  # two detectors' tracks are the same things
     frame, length = layout.frame[boxes.position[kept]], np.int64(layout.length)
     pair = layout.category[boxes.strand[kept]] * length + frame
-    event = np.searchsorted(events["category"] * length + events["start"], pair, "right") - 1
+    starts = events["category"].to_numpy() * length + events["start"].to_numpy()
+    event = np.searchsorted(starts, pair, "right") - 1
     own = pd.DataFrame(
         {"event": event, "track": track[kept], "frame": frame, "p": judged.of_boxes[kept]}
     )

@@ -149,7 +149,8 @@ def _hear(
 def _with_those_told(cells: Cells, present: Int[np.ndarray, " told"]) -> Cells:
     """The user may have seen what no detector did."""
     new = np.setdiff1d(present, cells.cell[np.isin(cells.cell, present, kind="table")])
-    places, values = np.searchsorted(cells.cell, new), (new, _NO_SOURCE, 0)
+    places = np.searchsorted(cells.cell, new)
+    values: tuple[np.ndarray | float, ...] = new, _NO_SOURCE, 0
     return Cells._make(np.insert(x, places, y) for x, y in zip(cells, values, strict=True))
 
 

@@ -19,7 +19,7 @@ from metajax.io.detectors.sources import Sources
 from metajax.io.media import Media, frame_rate
 from metajax.io.reader import Source, Where, read_table
 from metajax.metagen.detectors import inputs
-from metajax.metagen.detectors.answers import read_answers
+from metajax.metagen.detectors.answers import listed, read_answers
 from metajax.metagen.detectors.evidence import names_in
 from metajax.metagen.detectors.judgement import NOTHING_TOLD, Told
 from metajax.metagen.detectors.priors import Priors
@@ -173,8 +173,8 @@ def _read_answers(
     answers: Source | Sequence[Source] | None, read: Recordings, columns: Mapping[str, str] | None
 ) -> pd.DataFrame | None:
     """With each one's `place` among the frames analysed. One recording need not be named."""
-    sources = list(answers) if isinstance(answers, list | tuple) else [answers]
-    if answers is None or not sources:
+    sources = listed(answers)
+    if not sources:
         return None
     recordings, number = names_in(read.found, "scene"), read.frames["frame"]
     spelled = pd.Index(pa.array(number.unique()).cast(cells.TEXT).to_pylist(), dtype=str)
@@ -188,7 +188,7 @@ def _read_answers(
         del places["recording"]
     categories = names_in(read.found, "category").tolist()
     said = read_answers(sources, places, categories, columns)
-    recording = recordings.get_indexer(said["recording"]) if "recording" in said else 0
+    recording = recordings.get_indexer(said["recording"]) if "recording" in said else 0  # type: ignore[arg-type]
     analysed = pd.MultiIndex.from_arrays([read.frames["recording"].cat.codes, number.astype(float)])
     asked = pd.DataFrame({"recording": recording, "frame": said["frame"].astype(float)})
     said["place"] = analysed.get_indexer(pd.MultiIndex.from_frame(asked))
