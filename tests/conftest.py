@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+# Tracing makes millions of objects and little garbage.
+gc.set_threshold(200_000)
 # Kernels must not rely on silent broadcasting.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 2)
@@ -21,8 +24,10 @@ def float64():
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_cache(tmp_path_factory):
-    """Shared with the commands under test, which would otherwise fill the user's own."""
-    folder = tmp_path_factory.mktemp("compile_cache")
+    """Shared by the workers and the commands under test, which would otherwise fill the user's own."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compile_cache"
+    folder.mkdir(exist_ok=True)
     jax.config.update("jax_compilation_cache_dir", str(folder))
     return folder
 
