@@ -24,7 +24,7 @@ def float64():
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_cache(tmp_path_factory):
-    """Shared by the workers and the commands under test, which would otherwise fill the user's own."""
+    """Shared by the workers and the commands under test, which would fill the user's own."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compile_cache"
     folder.mkdir(exist_ok=True)
