@@ -198,7 +198,10 @@ def _without_rows(path: Path, rows: np.ndarray, misfit: delimited.Misfit) -> byt
     encoding = text.decode(path, content)[1] if wide else "latin_1"
     content = content.decode(encoding).encode() if wide else content
     characters = np.frombuffer(content, np.uint8)
-    ends = np.flatnonzero(characters == ord("\n" if b"\n" in content else "\r")) + 1
+    # As for the parser, a carriage return ends a row too, unless a line feed follows.
+    breaks = characters == ord("\n")
+    breaks |= (characters == ord("\r")) & ~np.append(breaks[1:], False)
+    ends = np.flatnonzero(breaks) + 1
     row = np.arange(1, len(ends) + 2)
     quotes = np.bincount(np.searchsorted(ends, np.flatnonzero(characters == ord('"')), "right"))
     lengths = np.diff(ends, prepend=0, append=len(content))

@@ -23,6 +23,7 @@ from metajax.io.reader import Where
 
 MOST_FRAMES = 2 * 10**7
 _NUMBERED = r"^(?P<recording>.*?)[-_. /]*(?P<number>\d+)(?:\.[A-Za-z]\w{1,3})?$"
+_CLOCK_TIME = r"\d:\d\d(?:[.,]\d+)?(?:\.[A-Za-z]\w{1,3})?$"
 _DIGITS_OF_A_COUNTER = 3  # fewer may be the seconds of a clock
 _LIST_THEM = "list every frame that was analysed with --frames"
 
@@ -251,7 +252,8 @@ def _by_names(
     recording, name = joined.places["recording"], joined.places["frame"]
     parts = name.str.extract(_NUMBERED)
     folder = name.str.replace(r"/?[^/]*$", "", regex=True)
-    counters = parts["number"].notna().all() and (
+    numbered = parts["number"].notna() & ~name.str.contains(_CLOCK_TIME)
+    counters = numbered.all() and (
         facts.frame_name is not None
         or parts["number"].str.len().min() >= _DIGITS_OF_A_COUNTER
         or (parts["recording"].groupby([recording, folder]).nunique() == 1).all()

@@ -42,6 +42,35 @@ def test_a_table_keeps_its_bytes(tmp_path, encoding, separator, end):
     assert events(result) == [["door", 20, 59]]
 
 
+@pytest.mark.parametrize("ends", [["\r\r\n"], ["\n", "\r", "\r\n"]])
+def test_odd_line_ends_do_not_shift_the_rows(tmp_path, ends):
+    """On Windows, Python's csv module writes the first kind unless it is told otherwise."""
+    lines = ["frame,category,score", *(f"{x},cat,{score}" for x, score in BOXES)]
+    content = "".join(x + ends[n % len(ends)] for n, x in enumerate(lines))
+    (tmp_path / "x.csv").write_bytes(content.encode())
+    cleaned = metagen.timeline(tmp_path / "x.csv").cleaned.content.decode()
+    assert cleaned.split() == [x for x in lines if not x.endswith("0.15")]
+
+
+def test_the_milliseconds_of_a_clock_are_no_counter():
+    times = [f"2024-05-01T10:00:{x / 10:06.3f}" for x in range(150)]
+    table = pd.DataFrame([(times[x], "cat", y) for x, y in BOXES])
+    table.columns = ["frame", "category", "score"]
+    with pytest.raises(ValueError, match="are not numbered"):
+        metagen.timeline(table)
+    result = metagen.timeline(table, frames=pd.DataFrame({"frame": times}))
+    assert events(result) == [["recording", 20, 59]]
+
+
+def test_a_report_does_not_tell_where_files_are_kept(tmp_path):
+    found = [{"category": "1", "conf": 0.9, "frame_number": 4}]
+    video = {"file": "a.mp4", "frames_processed": list(range(150)), "detections": found}
+    (tmp_path / "m.json").write_text(json.dumps({"images": [video]}))
+    page = metagen.report(metagen.timeline([tmp_path / "m.json"]))
+    assert "Note: m.json seems to keep" in page
+    assert str(tmp_path) not in page
+
+
 def test_rows_that_were_not_judged_stay(tmp_path):
     table = pd.DataFrame(BOXES, columns=["frame", "score"]).assign(category="cat")
     table = pd.concat([table, table.assign(category="dog")])

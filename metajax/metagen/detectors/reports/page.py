@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import jinja2
@@ -98,6 +99,7 @@ def report(result: Timeline | Audit, media: str | os.PathLike[str] | None = None
     )
     return environment.get_template("page.html").render(
         summary=summary,
+        notes=_without_folders(summary["warnings"], summary["settings"]),
         kind=kind,
         cases=cases,
         answerable=result.questions is not None,
@@ -111,6 +113,22 @@ def report(result: Timeline | Audit, media: str | os.PathLike[str] | None = None
         has_media=bool(media),
         width=charts.WIDTH,
     )
+
+
+def _without_folders(notes: list[str], settings: Mapping[str, object]) -> list[str]:
+    """A page gets passed on, so its notes name the user's files but not where those are kept."""
+    folders = {str(Path(x).parent) + os.sep for x in _texts_in(settings) if Path(x).parent.name}
+    for folder in sorted(folders, key=len, reverse=True):
+        notes = [x.replace(folder, "") for x in notes]
+    return notes
+
+
+def _texts_in(value: object) -> list[str]:
+    if isinstance(value, Mapping):
+        return _texts_in(list(value.values()))
+    if isinstance(value, list):
+        return [text for each in value for text in _texts_in(each)]
+    return [value] if isinstance(value, str) else []
 
 
 def _line(row: Row, keys: list[str]) -> str:
