@@ -11,6 +11,7 @@ from metajax.io.reader import Source, read_table
 
 _ALIASES = {
     "scene": ("item", "task", "scene_id"),
+    "recording": ("video", "video_id", "video_name", "clip", "scene"),
     "category": ("label", "species", "class", "class_name"),
     "present": ("answer",),
 }
@@ -20,6 +21,14 @@ def listed(answers: Source | Sequence[Source] | None) -> list[Source]:
     if answers is None:
         return []
     return list(answers) if isinstance(answers, list | tuple) else [cast("Source", answers)]
+
+
+def aliases_of(
+    roles: Sequence[str], columns: Mapping[str, str] | None
+) -> dict[str, tuple[str, ...]]:
+    """What each role's column may be called in a table of answers."""
+    own = {role.strip().lower(): name for role, name in (columns or {}).items()}
+    return {x: (own.get(x, x), *_ALIASES.get(x, ())) for x in roles}
 
 
 def read_answers(
@@ -37,8 +46,7 @@ def read_answers(
         columns: the detections' own names for roles, which these tables may share.
     """
     keys = [*places, "category"]
-    own = {role.strip().lower(): name for role, name in (columns or {}).items()}
-    aliases = {x: (own.get(x, x), *_ALIASES.get(x, ())) for x in (*keys, "present")}
+    aliases = aliases_of([*keys, "present"], columns)
     folded = pd.Series(list(categories), [x.casefold() for x in categories], dtype=object)
     spelling = folded[~folded.index.duplicated(keep=False)]
     parts = []

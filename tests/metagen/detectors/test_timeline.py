@@ -178,6 +178,12 @@ def test_only_faint_scores_give_no_events():
         (seen([0, 1]), {"media": "nowhere"}, "no such file"),
         (seen([0, 1]), {"answers": seen([7], present=1)}, "expected a frame of this fit"),
         (seen([0, 1]), {"answers": seen([1], present=1, recording="x")}, "a recording of this"),
+        (seen([0, 1]), {"answers": seen([1], present=1, video="x")}, "a recording of this"),
+        (
+            seen([0, 1], cam="a"),
+            {"answers": seen([1], present=1, cam="b"), "columns": {"recording": "cam"}},
+            "a recording of this",
+        ),
     ],
 )
 def test_refusals(boxes, options, message):

@@ -19,7 +19,7 @@ from metajax.io.detectors.sources import Sources
 from metajax.io.media import Media, frame_rate
 from metajax.io.reader import Source, Where, read_table
 from metajax.metagen.detectors import inputs
-from metajax.metagen.detectors.answers import listed, read_answers
+from metajax.metagen.detectors.answers import aliases_of, listed, read_answers
 from metajax.metagen.detectors.evidence import names_in
 from metajax.metagen.detectors.judgement import NOTHING_TOLD, Told
 from metajax.metagen.detectors.priors import Priors
@@ -181,8 +181,10 @@ def _read_answers(
     if number.dtype.kind == "f":  # pandas writes 3 as 3.0 beside 1.5
         spelled = spelled.append(spelled + ".0")
     places = {"recording": recordings, "frame": spelled}
+    aliases = aliases_of(["recording", "present"], columns)
     peeks = (
-        read_table(x, [["present"], ["answer"]], ["recording"], may_be_empty=True) for x in sources
+        read_table(x, [["present"]], ["recording"], aliases=aliases, may_be_empty=True)
+        for x in sources
     )
     if len(recordings) == 1 and not any("recording" in x for x in peeks):
         del places["recording"]
