@@ -121,7 +121,8 @@ def fit(
     if audit.questions is not None and len(audit.questions):
         print(
             "Only you can tell whether a steady detection is what it is called. Answer the first\n"
-            "ten questions in report.html or questions.csv, and give them back with --answers."
+            "ten questions in report.html or questions.csv, and give them back with --answers,\n"
+            "adding --overwrite or a new --out."
             if not summary["counts"]["answers"] and audit.confusion is None
             else "questions.csv has the pairs whose truth would teach the fit most."
         )

@@ -88,7 +88,7 @@ def timeline(
     if len(result.questions):
         print(
             f"Answer ten questions in {Path(out, 'report.html')}, save them, and give the file "
-            "back with --answers."
+            "back with --answers, adding --overwrite or a new --out."
         )
     terminal.say_where(out)
 

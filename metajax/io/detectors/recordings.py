@@ -24,6 +24,9 @@ from metajax.io.reader import Where
 MOST_FRAMES = 2 * 10**7
 _NUMBERED = r"^(?P<recording>.*?)[-_. /]*(?P<number>\d+)(?:\.[A-Za-z]\w{1,3})?$"
 _CLOCK_TIME = r"\d:\d\d(?:[.,]\d+)?(?:\.[A-Za-z]\w{1,3})?$"
+_DATE_AND_TIME = (
+    r"(?:19|20)\d\d-?[01]\d-?[0-3]\d[-_T ]?[0-2]\d(?:[-_.]?[0-5]\d){2}(?:\.[A-Za-z]\w{1,3})?$"
+)
 _DIGITS_OF_A_COUNTER = 3  # fewer may be the seconds of a clock
 _LIST_THEM = "list every frame that was analysed with --frames"
 
@@ -253,6 +256,8 @@ def _by_names(
     parts = name.str.extract(_NUMBERED)
     folder = name.str.replace(r"/?[^/]*$", "", regex=True)
     numbered = parts["number"].notna() & ~name.str.contains(_CLOCK_TIME)
+    if facts.frame_name is None:
+        numbered &= not name.str.contains(_DATE_AND_TIME).all()
     counters = numbered.all() and (
         facts.frame_name is not None
         or parts["number"].str.len().min() >= _DIGITS_OF_A_COUNTER

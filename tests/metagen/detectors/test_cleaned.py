@@ -52,8 +52,15 @@ def test_odd_line_ends_do_not_shift_the_rows(tmp_path, ends):
     assert cleaned.split() == [x for x in lines if not x.endswith("0.15")]
 
 
-def test_the_milliseconds_of_a_clock_are_no_counter():
-    times = [f"2024-05-01T10:00:{x / 10:06.3f}" for x in range(150)]
+@pytest.mark.parametrize(
+    "times",
+    [
+        [f"2024-05-01T10:00:{x / 10:06.3f}" for x in range(150)],
+        [f"cam_20240501_10{(x + 30) // 60:02}{(x + 30) % 60:02}.jpg" for x in range(150)],
+    ],
+    ids=["milliseconds", "seconds"],
+)
+def test_a_clock_is_no_counter(times):
     table = pd.DataFrame([(times[x], "cat", y) for x, y in BOXES])
     table.columns = ["frame", "category", "score"]
     with pytest.raises(ValueError, match="are not numbered"):
